@@ -1,0 +1,29 @@
+"""Everything that ldpsim raises on purpose."""
+
+
+class LdpsimError(Exception):
+    """The base of every error here. Its message is meant for the user."""
+
+
+class InputError(LdpsimError, ValueError):
+    """An argument, a value or a file that cannot be used."""
+
+
+class DomainError(InputError):
+    """A value that the declared domain has no place for."""
+
+
+class LimitError(InputError):
+    """Input past a stated limit. The message says what to do instead."""
+
+
+class NotApplicableError(InputError):
+    """A method that cannot answer these questions, or a result that does not exist for it."""
+
+
+class PrivacyError(LdpsimError):
+    """Going on would spend more privacy than was promised."""
+
+
+class StorageError(LdpsimError, OSError):
+    """A file that could not be written."""
