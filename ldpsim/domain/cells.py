@@ -1,0 +1,99 @@
+"""Columns of raw cells, in whatever container they arrive."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ldpsim.arrays import Array, Bools, Ints
+from ldpsim.errors import DomainError, InputError
+
+MISSING_MARKS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n"})
+
+
+class CellError(DomainError):
+    """A cell with no place in the domain. `row` counts from 0; `problem` leaves the row out."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(int(row), problem)
+        self.row = int(row)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"row {self.row} (counting from 0): {self.problem}"
+
+
+def is_null(cell: object) -> bool:
+    """Whether `cell` is None, or one of numpy's and pandas' marks for no value."""
+    return cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "<NA>", "NaT"))
+
+
+def is_missing(cell: object) -> bool:
+    """Whether `cell` is null, empty, or text that tables use for no value."""
+    return cell.strip().lower() in MISSING_MARKS if isinstance(cell, str) else is_null(cell)
+
+
+def plain(cell: Any) -> Any:
+    """The Python value of a numpy scalar."""
+    return cell.item() if isinstance(cell, np.generic) else cell
+
+
+def is_numeric(array: Array) -> bool:
+    """Whether `array` holds real numbers or booleans."""
+    return array.dtype.kind in "biuf"
+
+
+def as_array(values: Any) -> Array:
+    """`values` as an array of at least one dimension, with no number turned into text."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    if hasattr(values, "__array__"):
+        return np.atleast_1d(np.asarray(values))
+    single = isinstance(values, str | bytes) or not isinstance(values, Iterable)
+    try:
+        cells = np.array([values] if single else list(values), dtype=object)
+    except ValueError as error:
+        raise InputError("the rows must all have the same length") from error
+    numbers = set(map(type, cells.flat)) <= {int, float}
+    return np.array(cells.tolist()) if numbers else cells
+
+
+def as_column(values: Any) -> Array:
+    """`values` as a one-dimensional array."""
+    column = as_array(values)
+    if column.shape[1:] not in ((), (1,)):
+        raise InputError(f"expected one value for each client, not shape {column.shape}")
+    return column.reshape(-1)
+
+
+def is_categorical(values: Any) -> bool:
+    """Whether `values` is a pandas column of the category type."""
+    return getattr(getattr(values, "dtype", None), "name", "") == "category"
+
+
+def factorize(values: Any) -> tuple[list[Any], Ints]:
+    """The distinct cells of a column, and each row's place among them."""
+    if is_categorical(values):
+        column = getattr(values, "array", values)
+        places = column.codes.astype(np.intp)
+        cells = [*column.categories.tolist(), None]
+        places[places < 0] = len(cells) - 1
+        used = np.bincount(places, minlength=len(cells)) > 0
+        return [cells[i] for i in np.flatnonzero(used)], (np.cumsum(used) - 1)[places]
+    column = as_column(values)
+    if is_numeric(column):
+        distinct, places = np.unique(column, return_inverse=True)
+        return distinct.tolist(), places
+    rows = (column.astype(str) if column.dtype.kind == "M" else column).tolist()
+    try:
+        index = {cell: i for i, cell in enumerate(dict.fromkeys(rows))}
+    except TypeError as error:
+        raise InputError(f"each cell must be one number or one text ({error})") from error
+    return list(index), np.fromiter(map(index.__getitem__, rows), np.intp, len(rows))
+
+
+def refuse_first(bad: Bools, places: Ints | None, problem: Callable[[int], str]) -> None:
+    """Raise for the first row whose cell is `bad`. Without `places`, each row is its own cell."""
+    if bad.any():
+        row = int(np.argmax(bad if places is None else bad[places]))
+        raise CellError(row, problem(row if places is None else int(places[row])))

@@ -1,0 +1,46 @@
+"""Matching what people type to the names that were declared."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+
+def fold(text: str) -> str:
+    """`text` without its letter case, its Unicode form or its spare spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def find(name: str, names: Sequence[str]) -> list[int]:
+    """The places of `name` in `names`: exact matches, or failing that, folded ones."""
+    exact = [i for i, other in enumerate(names) if other.strip() == name.strip()]
+    return exact or [i for i, other in enumerate(names) if fold(other) == fold(name)]
+
+
+def nearest(name: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that `name` is probably a slip for."""
+    folded = {fold(other[:100]): other for other in islice(names, 10_000)}
+    close = difflib.get_close_matches(fold(name[:100]), folded, n=1)
+    return folded[close[0]] if close else None
+
+
+def suggest(name: str, names: Sequence[str]) -> str:
+    """A sentence that offers the nearest of `names`, or lists the first few.
+
+    >>> suggest("helth", ["age", "health"])
+    "Did you mean 'health'?"
+    """
+    close = nearest(name, names)
+    return f"Did you mean {show(close)}?" if close else f"The choices are {listing(names)}."
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    """The first few of `names`, quoted."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(show(name) for name in names[:most]) + rest
+
+
+def show(value: object) -> str:
+    """`value` as a message quotes it: short, and with no control characters."""
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:50]}…{text[-5:]}"

@@ -1,0 +1,37 @@
+"""Attributes as plain JSON."""
+
+from dataclasses import MISSING, fields
+from typing import Any
+
+from ldpsim.domain.attribute import Attribute
+from ldpsim.domain.categories import Categories
+from ldpsim.domain.names import listing, show
+from ldpsim.domain.numeric import Bins, Integers, Number
+from ldpsim.domain.text import Text
+from ldpsim.errors import InputError
+
+KINDS: dict[str, type[Attribute]] = {
+    kind.__name__.lower(): kind for kind in (Integers, Bins, Number, Categories, Text)
+}
+
+
+def attribute_to_dict(attribute: Attribute) -> dict[str, Any]:
+    """The attribute's kind and fields."""
+    data: dict[str, Any] = {"kind": type(attribute).__name__.lower()}
+    for field in fields(attribute):
+        value = getattr(attribute, field.name)
+        data[field.name] = list(value) if isinstance(value, tuple) else value
+    return data
+
+
+def attribute_from_dict(data: Any) -> Attribute:
+    """The attribute that `attribute_to_dict` wrote. The constructors check each field's value."""
+    match data:
+        case {"kind": str(kind), **given} if kind in KINDS:
+            known = fields(KINDS[kind])
+            needed = {field.name for field in known if field.default is MISSING}
+            names = [field.name for field in known]
+            if not needed <= set(given) <= set(names):
+                raise InputError(f"a saved attribute of kind {kind} has the keys {listing(names)}")
+            return KINDS[kind](**given)
+    raise InputError(f"a saved attribute's kind is one of {listing(list(KINDS))}: {show(data)}")

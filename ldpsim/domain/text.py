@@ -1,0 +1,104 @@
+"""An attribute that holds any short text."""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ldpsim.arrays import Ints
+from ldpsim.domain.attribute import Attribute
+from ldpsim.domain.cells import factorize, is_null, plain, refuse_first
+from ldpsim.domain.names import show
+from ldpsim.errors import DomainError, LimitError
+
+COLUMN_BYTES = 7  # as many as an int64 holds without turning negative
+MAX_BYTES = 1024
+
+
+@dataclass(frozen=True)
+class Text(Attribute):
+    """Text of at most `max_bytes` bytes of UTF-8, in NFC and without surrounding spaces.
+
+    It takes `width` columns of codes, each with seven bytes, big-endian and padded with zeros.
+    `clip` cuts longer text between two characters. Only an empty cell is missing, since `NA` and
+    `null` are words like any other.
+
+    >>> word = Text("word", 8, clip=True)
+    >>> word.decode(word.encode(["naïve", "crème brûlée"]))
+    ['naïve', 'crème b']
+    """
+
+    max_bytes: int
+    clip: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("max_bytes", self._whole("max_bytes", self.max_bytes))
+        if self.max_bytes < 1:
+            raise self._invalid(f"text needs at least one byte, not {self.max_bytes}")
+        if self.max_bytes > MAX_BYTES:
+            raise LimitError(f"{self.name}: text is limited to {MAX_BYTES} bytes. Use `clip`")
+        if self.missing is not None and (
+            not isinstance(self.missing, str) or self._bytes(self.missing) is None
+        ):
+            raise self._invalid(f"`missing` must be text of at most {self.max_bytes} bytes")
+
+    @property
+    def width(self) -> int:
+        return -(-self.max_bytes // COLUMN_BYTES)
+
+    @property
+    def size(self) -> int:
+        return 1 << (8 * COLUMN_BYTES * self.width)
+
+    def encode(self, values: Any) -> Ints:
+        """The codes of each text, as an array of (clients, width)."""
+        cells, places = factorize(values)
+        texts = [self._bytes(cell) for cell in cells]
+        bad = np.array([text is None for text in texts], dtype=bool)
+        refuse_first(bad, places, lambda i: self._problem(plain(cells[i])))
+        packed = np.array(texts, dtype=f"S{COLUMN_BYTES * self.width}").view(np.uint8)
+        words = np.zeros((len(cells), self.width, 8), np.uint8)
+        words[..., 1:] = packed.reshape(-1, self.width, COLUMN_BYTES)
+        return words.view(">i8")[..., 0].astype(np.int64)[places]
+
+    def decode(self, codes: Ints) -> list[str]:
+        """The text of each row of codes. Bytes that are no UTF-8 become `\ufffd`."""
+        words = np.array(codes, dtype=">i8", order="C").reshape(-1, self.width, 1).view(np.uint8)
+        return [row.tobytes().rstrip(b"\0").decode(errors="replace") for row in words[..., 1:]]
+
+    def value(self, code: int) -> str:
+        """The text whose columns, read as one big-endian number, are `code`."""
+        data = self._checked(code).to_bytes(COLUMN_BYTES * self.width, "big")
+        return data.rstrip(b"\0").decode(errors="replace")
+
+    def _bytes(self, cell: object) -> bytes | None:
+        """The bytes that stand for `cell`, or None if it has no place."""
+        text = _normal(cell)
+        if not text:
+            if self.missing is None:
+                return None
+            text = _normal(self.missing)
+        try:
+            data = text.encode()
+        except UnicodeEncodeError:
+            return None
+        if b"\0" in data or (len(data) > self.max_bytes and not self.clip):
+            return None
+        return data[: self.max_bytes].decode(errors="ignore").rstrip().encode()
+
+    def _problem(self, cell: object) -> str:
+        text = _normal(cell)
+        if not text:
+            return self._no_place_for_missing(cell)
+        subject = f"{self.name} is {show(cell)}, which"
+        if any(letter == "\0" or unicodedata.category(letter) == "Cs" for letter in text):
+            return f"{subject} holds a NUL or a lone surrogate. Remove it"
+        return f"{subject} is longer than {self.max_bytes} bytes. Allow more, or declare `clip`"
+
+
+def _normal(cell: object) -> str:
+    if isinstance(cell, bytes):
+        raise DomainError(f"expected text, not the bytes {show(cell)}. Decode them first")
+    return "" if is_null(cell) else unicodedata.normalize("NFC", str(cell)).strip()
