@@ -25,6 +25,7 @@ def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
     fixed = box.row_weights is not None
     p = np.full(m, 1 / m) if box.row_weights is None else box.row_weights
     q = np.full(n, 1 / n)
+    exponent, before = 1.5, 0.0
     for _ in range(_MAX_STEPS):
         mean = q @ Y if box.free_shift else np.zeros(Y.shape[1])
         rows, columns, s = _balance(X, p, Y - mean, q)
@@ -33,16 +34,19 @@ def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
         found = p, q
         if np.sqrt((t if fixed else a.max()) * b.max()) <= t * (1 + 0.95 * tol):
             break
+        if t < before * (1 - 0.1 * tol):
+            exponent = max(exponent / 2, 0.3)
+        before = t
         if not fixed:
-            p = _move(p, a / t, tol)
-        q = _move(q, b / t, tol)
+            p = _move(p, (a / t) ** exponent, tol)
+        q = _move(q, (b / t) ** exponent, tol)
     p, q = found
     witness = Witness((p[:, None] * rows / s) @ (columns.T * q), p, q)
     return Factors(rows, columns, -origin - X @ mean), box.admissible(witness)
 
 
 def _move(weights: Floats, ratios: Floats, tol: float) -> Floats:
-    weights = np.maximum(weights * ratios**1.5, 0.01 * tol / len(weights))
+    weights = np.maximum(weights * ratios, 0.01 * tol / len(weights))
     return weights / float(weights.sum())
 
 

@@ -18,7 +18,7 @@ INTERIOR_POINT_SIDES = 64
 
 
 def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
-    """Minimise t where [[P, M + θ1ᵀ], [·, Q]] ⪰ 0, its diagonal is at most t and M is in the box."""
+    """Least t where [[P, M + θ1ᵀ], [·, Q]] ⪰ 0 has a diagonal of at most t, for M in the box."""
     import cvxpy
 
     cp: Any = cvxpy
