@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ldpsim.arrays import Bools, Ints
+from ldpsim.arrays import Bools, Floats, Ints
 from ldpsim.errors import InputError
 
 Rng: TypeAlias = "int | np.integer | np.random.SeedSequence | np.random.Generator | None"
@@ -31,11 +31,26 @@ def generator(rng: Rng = None) -> np.random.Generator:
         raise InputError(f"rng must be None, a seed or a Generator, not {rng!r}") from error
 
 
-def uniform_weights(rng: np.random.Generator, size: int) -> Ints:
-    """Whole numbers drawn uniformly from 0 to `TOTAL` − 1."""
-    return rng.integers(TOTAL, size=size)
+def random_words(rng: np.random.Generator, size: int) -> Ints:
+    """Uniform 64-bit words."""
+    return rng.integers(1 << 64, size=size, dtype=np.uint64)
 
 
 def bernoulli(rng: np.random.Generator, weight: int, size: int) -> Bools:
     """Coins that come up true with probability exactly `weight / TOTAL`."""
-    return uniform_weights(rng, size) < weight
+    # A uniform number's first byte settles all but one coin in 256, so draw the rest only then.
+    leading, rest = divmod(weight, TOTAL >> 8)
+    first = random_words(rng, -(-size // 8)).view(np.uint8)[:size]
+    coins = first < leading
+    ties = np.flatnonzero(first == leading)
+    coins[ties] = rng.integers(TOTAL >> 8, size=len(ties)) < rest
+    return coins
+
+
+def integer_weights(shares: Floats) -> Ints:
+    """Positive whole numbers in proportion to `shares`, with each column summing to `TOTAL`."""
+    weights = np.maximum(np.rint(shares / shares.sum(axis=0) * TOTAL), 1).astype(np.int64)
+    heaviest = weights.argmax(axis=0, keepdims=True)
+    corrected = weights.max(axis=0, keepdims=True) + TOTAL - weights.sum(axis=0, keepdims=True)
+    np.put_along_axis(weights, heaviest, corrected, axis=0)
+    return np.asarray(weights)

@@ -1,0 +1,1 @@
+"""Privacy arithmetic."""

@@ -1,0 +1,162 @@
+"""Pick one of several small channels at random, and spend all of ε on it."""
+
+import itertools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ldpsim.arrays import Array, Bools, Floats, Ints
+from ldpsim.channels.base import Channel, check_listable, index_bits, index_type, require
+from ldpsim.domain import Domain
+from ldpsim.randomness import TOTAL
+
+_PART = np.dtype("<u4")
+
+
+class View(ABC):
+    """A fixed function from a client's codes to the value that one part reports on."""
+
+    @abstractmethod
+    def read(self, codes: Ints) -> Ints:
+        """The value for each row of codes."""
+
+
+@dataclass(frozen=True)
+class Cells(View):
+    """The cell in the table of a few attributes, given their code columns and sizes."""
+
+    columns: tuple[int, ...]
+    sizes: tuple[int, ...]
+
+    @classmethod
+    def of(cls, domain: Domain, names: Sequence[str]) -> "Cells":
+        return cls(tuple(map(domain.column, names)), tuple(domain[name].size for name in names))
+
+    def read(self, codes: Ints) -> Ints:
+        return np.asarray(np.ravel_multi_index([codes[:, at] for at in self.columns], self.sizes))
+
+
+@dataclass(frozen=True, eq=False)
+class Choice(Channel):
+    """Part j, chosen with probability `weights[j] / TOTAL`, sends `views[j]` through `parts[j]`.
+
+    The choice ignores the value, so ε is the largest part's. Where every part sends one integer,
+    so does the whole: the parts' messages are numbered one after another. Otherwise a message is
+    bytes: four for the part, then the part's message, then zeros up to the longest part's length.
+    """
+
+    weights: Ints
+    views: tuple[View, ...]
+    parts: tuple[Channel, ...]
+
+    def __post_init__(self) -> None:
+        require(self.weights.shape == (len(self.views),) == (len(self.parts),), "parts differ")
+        require(self.weights.dtype == np.int64, "the parts' weights must be whole")
+        require(sum(self.weights.tolist()) == TOTAL, f"the parts' weights must sum to {TOTAL}")
+        require(self.weights.min() > 0, "each part needs a weight")
+
+    @property
+    def shares(self) -> Floats:
+        """The probability of each part."""
+        return self.weights / TOTAL
+
+    @cached_property
+    def epsilon(self) -> float:
+        return max(part.epsilon for part in self.parts)
+
+    @cached_property
+    def _starts(self) -> Ints | None:
+        counts = [part.outcomes or math.inf for part in self.parts]
+        return np.cumsum([0, *counts]) if sum(counts) < 1 << 62 else None
+
+    @property
+    def outcomes(self) -> int | None:
+        return None if self._starts is None else int(self._starts[-1])
+
+    @cached_property
+    def bits(self) -> int:
+        if self.outcomes:
+            return index_bits(self.outcomes)
+        return index_bits(len(self.parts)) + max(part.bits for part in self.parts)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return index_type(self.outcomes) if self.outcomes else np.dtype(np.uint8)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return () if self.outcomes else (_PART.itemsize + max(map(_length, self.parts)),)
+
+    def inputs(self, domain: Domain, codes: Ints) -> Ints:
+        return codes
+
+    def wrap(self, part: int, inner: Array) -> Array:
+        """One part's messages as messages of the whole."""
+        if self._starts is not None:
+            return np.asarray(inner + self._starts[part], dtype=self.dtype)
+        body = np.ascontiguousarray(inner, self.parts[part].dtype).reshape(len(inner), -1)
+        messages = np.zeros((len(inner), *self.shape), np.uint8)
+        messages[:, : _PART.itemsize] = np.array([part], _PART).view(np.uint8)
+        messages[:, _PART.itemsize :][:, : _length(self.parts[part])] = body.view(np.uint8)
+        return messages
+
+    def unwrap(self, messages: Array) -> Iterator[tuple[int, Ints, Array]]:
+        """For each part that some message names: its number, those rows, and its own messages."""
+        chosen: Ints
+        if self._starts is not None:
+            chosen = np.searchsorted(self._starts, messages, side="right") - 1
+        else:
+            chosen = np.ascontiguousarray(messages[:, : _PART.itemsize]).view(_PART)[:, 0]
+        for number, rows in groups(chosen, len(self.parts)):
+            part = self.parts[number]
+            if self._starts is not None:
+                yield number, rows, (messages[rows] - self._starts[number]).astype(part.dtype)
+            else:
+                body = messages[rows, _PART.itemsize : _PART.itemsize + _length(part)]
+                yield number, rows, body.view(part.dtype).reshape(len(rows), *part.shape)
+
+    def valid(self, messages: Array) -> Bools:
+        if self.outcomes:
+            return super().valid(messages)
+        valid = np.zeros(len(messages), bool)
+        for number, rows, inner in self.unwrap(messages):
+            part = self.parts[number]
+            padding = messages[rows, _PART.itemsize + _length(part) :]
+            valid[rows] = part.valid(inner) & ~padding.any(axis=1)
+        return valid
+
+    def probabilities_at(self, inputs: Ints) -> Floats:
+        tables = []
+        for share, view, part in zip(self.shares, self.views, self.parts, strict=True):
+            tables.append(share * part.probabilities_at(view.read(inputs)))
+            check_listable(sum(map(len, tables)), len(inputs))
+        return np.vstack(tables)
+
+    def index(self, messages: Array) -> Ints:
+        if self.outcomes:
+            return messages
+        starts = np.cumsum([0, *(len(part.probabilities()) for part in self.parts)])
+        index = np.zeros(len(messages), np.int64)
+        for number, rows, inner in self.unwrap(messages):
+            index[rows] = starts[number] + self.parts[number].index(inner)
+        return index
+
+
+def groups(labels: Ints, count: int) -> Iterator[tuple[int, Ints]]:
+    """Each label from 0 to `count` − 1 that occurs, with the rows that carry it."""
+    # Narrow keys get numpy's linear-time sort.
+    keys = np.where((labels >= 0) & (labels < count), labels, count).astype(index_type(count + 1))
+    order = np.argsort(keys, kind="stable")
+    ends = np.cumsum(np.bincount(keys, minlength=count)[:count]).tolist()
+    for label, (start, end) in enumerate(itertools.pairwise([0, *ends])):
+        if end > start:
+            yield label, order[start:end]
+
+
+def _length(part: Channel) -> int:
+    return part.dtype.itemsize * math.prod(part.shape)

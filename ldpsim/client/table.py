@@ -1,0 +1,56 @@
+"""Sampling from an integer table, exactly and in constant time, by Walker's alias method."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ldpsim.arrays import Ints
+from ldpsim.channels import Table
+from ldpsim.client.randomizer import sample
+from ldpsim.randomness import TOTAL, WEIGHT_BITS, random_words
+
+_ALIASES: WeakKeyDictionary[Table, Ints] = WeakKeyDictionary()
+
+
+@sample.register
+def _(channel: Table, inputs: Ints, rng: np.random.Generator) -> Ints:
+    if channel not in _ALIASES:
+        _ALIASES[channel] = alias_table(channel)
+    return look_up(_ALIASES[channel], inputs, random_words(rng, len(inputs)).view(np.int64))
+
+
+def look_up(aliases: Ints, inputs: Ints, words: Ints) -> Ints:
+    """The messages that random words select. Only a word's low `WEIGHT_BITS` bits count.
+
+    The lowest bits choose a cell and the others a height in it. An entry holds the cell's own
+    message's height above its alias, so that one comparison of whole entries decides.
+    """
+    cells = aliases.shape[1]
+    words = words & (TOTAL - 1)
+    own = words & (cells - 1)
+    entries = aliases.take(inputs * cells + own)
+    return np.asarray(np.where(words | (cells - 1) < entries, own, entries & (cells - 1)))
+
+
+def alias_table(channel: Table) -> Ints:
+    """For each value, 2^bits cells of equal weight, each shared by at most two messages."""
+    weights = np.zeros((channel.size, 1 << channel.bits), np.int64)
+    weights[:, : channel.outcomes] = channel.weights.T
+    for row in weights:
+        heights, aliases = _share_cells(row, 1 << (WEIGHT_BITS - channel.bits))
+        row[:] = heights << channel.bits | aliases
+    return weights
+
+
+def _share_cells(weights: Ints, capacity: int) -> tuple[Ints, Ints]:
+    """Lay the light cells' gaps and the heavy cells' excesses along one line, and match them."""
+    light, heavy = np.flatnonzero(weights < capacity), np.flatnonzero(weights >= capacity)
+    gaps = np.concatenate([[0], np.cumsum(capacity - weights[light])])
+    excess = np.cumsum(weights[heavy] - capacity)
+    heights, aliases = weights.copy(), np.arange(len(weights))
+    # A gap is filled whole by the heavy cell in whose excess it starts...
+    aliases[light] = heavy[np.searchsorted(excess, gaps[:-1], side="right")]
+    # ...and what that cell overpays is made up by the next heavy one.
+    heights[heavy] = capacity - (gaps[np.searchsorted(gaps, excess)] - excess)
+    aliases[heavy[:-1]] = heavy[1:]
+    return heights, aliases
