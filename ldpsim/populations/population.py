@@ -1,0 +1,107 @@
+"""Who holds what."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ldpsim import checks
+from ldpsim.arrays import Array, Floats, Ints
+from ldpsim.domain import Domain
+from ldpsim.errors import InputError, LimitError
+from ldpsim.randomness import Rng, generator
+
+MAX_CLIENTS = 10**15
+
+
+def check_clients(clients: object) -> int:
+    """`clients` as a whole number that counts can hold exactly."""
+    count = checks.whole("clients", clients)
+    if count > MAX_CLIENTS:
+        raise LimitError(f"{count:.3g} clients are past the limit of 1e15. Simulate fewer")
+    return count
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Rows of codes, each with a weight, so that its size does not grow with the clients.
+
+    Whole weights count actual clients. Real weights are a distribution to draw clients from.
+    """
+
+    domain: Domain
+    rows: Ints
+    weights: Array
+
+    def __post_init__(self) -> None:
+        if self.rows.shape != (len(self.weights), self.domain.width):
+            raise InputError("a population needs one weight for each row of codes")
+        if not self.weights.sum() > 0 or self.weights.min() < 0:
+            raise InputError("a population needs at least one client, and no weight below 0")
+
+    @classmethod
+    def of(cls, domain: Domain, values: Any) -> "Population":
+        """One client for each raw value, such as each row of a data frame."""
+        return cls.of_codes(domain, domain.encode(values))
+
+    @classmethod
+    def of_codes(cls, domain: Domain, codes: Ints, weights: Array | None = None) -> "Population":
+        """One client for each row of codes, or `weights` of them, with equal rows merged."""
+        weights = np.ones(len(codes), np.int64) if weights is None else weights
+        if domain.size <= max(4 * len(codes), 1 << 12):
+            totals = np.bincount(domain.flatten(codes), weights, domain.size)
+            held = np.flatnonzero(totals)
+            return cls(domain, domain.unflatten(held), totals[held].astype(weights.dtype))
+        keys = codes.T[::-1] if domain.size > 2**63 else [domain.flatten(codes)]
+        order = np.lexsort(keys)
+        codes, new = codes[order], np.ones(len(codes), bool)
+        new[1:] = (codes[1:] != codes[:-1]).any(axis=1)
+        return cls(domain, codes[new], np.add.reduceat(weights[order], np.flatnonzero(new)))
+
+    @property
+    def clients(self) -> int:
+        """How many actual clients there are."""
+        if self.weights.dtype.kind == "f":
+            raise InputError("this population is a distribution; say how many clients to draw")
+        return int(self.weights.sum())
+
+    @property
+    def probabilities(self) -> Floats:
+        """The share of each row."""
+        return np.asarray(self.weights / self.weights.sum())
+
+    def codes_in(self, domain: Domain) -> Ints:
+        """The rows' codes for the attributes of a smaller domain."""
+        columns: list[int] = []
+        for attribute in domain:
+            if self.domain[attribute.name] != attribute:
+                raise InputError(f"the population and the questions disagree on {attribute.name}")
+            start = self.domain.column(attribute.name)
+            columns.extend(range(start, start + attribute.width))
+        return self.rows if domain == self.domain else self.rows[:, columns]
+
+    def select(self, domain: Domain) -> "Population":
+        """The same clients, with only the attributes of a smaller domain."""
+        if domain == self.domain:
+            return self
+        return self.of_codes(domain, self.codes_in(domain), self.weights)
+
+    def histogram(self) -> Array:
+        """The weight of each value of the domain."""
+        totals = np.bincount(self.domain.flatten(self.rows), self.weights, self.domain.size)
+        return totals.astype(self.weights.dtype)
+
+    def draw(self, clients: float, rng: Rng = None) -> "Population":
+        """Clients drawn independently from this population."""
+        counts = generator(rng).multinomial(check_clients(clients), self.probabilities)
+        held = np.flatnonzero(counts)
+        return Population(self.domain, self.rows[held], counts[held])
+
+    def chunks(self, size: int) -> Iterator[Ints]:
+        """The codes of each client, at most `size` clients at a time."""
+        ends = np.cumsum(self.weights)
+        for start in range(0, self.clients, size):
+            first, last = np.searchsorted(ends, [start, start + size - 1], side="right")
+            counts = np.diff(np.minimum(ends[first : last + 1], start + size), prepend=start)
+            yield np.repeat(self.rows[first : last + 1], counts, axis=0)

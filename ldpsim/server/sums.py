@@ -1,0 +1,64 @@
+"""What a tally keeps of each kind of message."""
+
+from functools import singledispatch
+
+import numpy as np
+
+from ldpsim.arrays import Array
+from ldpsim.channels import BitVector, Channel, Choice, GaussianCap, Subset
+from ldpsim.channels.base import unpack
+from ldpsim.transcript import Tally
+
+_CHUNK_BITS = 1 << 20
+
+
+@singledispatch
+def statistics(channel: Channel, messages: Array) -> Array:
+    """The summed statistics of valid messages: by default, how often each was sent."""
+    return np.bincount(messages, minlength=channel.outcomes or 0)
+
+
+@statistics.register
+def _(channel: GaussianCap, messages: Array) -> Array:
+    return np.asarray(messages.sum(axis=0, dtype=float))
+
+
+@statistics.register
+def _(channel: BitVector, messages: Array) -> Array:
+    return _bit_counts(messages, channel.size)
+
+
+@statistics.register
+def _(channel: Subset, messages: Array) -> Array:
+    if channel.packed:
+        return _bit_counts(messages, channel.size)
+    return np.bincount(messages.ravel(), minlength=channel.size)
+
+
+@statistics.register
+def _(channel: Choice, messages: Array) -> Array:
+    """How many clients chose each part, and then each part's own statistics."""
+    counts, sums = np.zeros(len(channel.parts), np.int64), list(map(empty_sums, channel.parts))
+    for number, rows, inner in channel.unwrap(messages):
+        counts[number], sums[number] = len(rows), statistics(channel.parts[number], inner)
+    return np.concatenate([counts, *sums])
+
+
+def empty_sums(channel: Channel) -> Array:
+    """The statistics of no messages."""
+    return statistics(channel, np.zeros((0, *channel.shape), channel.dtype))
+
+
+def split(channel: Choice, tally: Tally) -> list[Tally]:
+    """The tally of each part of a choice."""
+    lengths = [len(channel.parts), *(len(empty_sums(part)) for part in channel.parts)]
+    counts, *sums = np.split(tally.sums, np.cumsum(lengths)[:-1])
+    return [Tally(each, int(count)) for each, count in zip(sums, counts, strict=True)]
+
+
+def _bit_counts(packed: Array, size: int) -> Array:
+    counts = np.zeros(size, np.int64)
+    step = max(1, min(_CHUNK_BITS // size, np.iinfo(np.uint16).max))
+    for start in range(0, len(packed), step):
+        counts += unpack(packed[start : start + step], size).sum(axis=0, dtype=np.uint16)
+    return counts

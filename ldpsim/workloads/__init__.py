@@ -1,0 +1,38 @@
+"""The questions that a protocol answers."""
+
+from ldpsim.workloads.queries import Dense, Intervals, Queries
+from ldpsim.workloads.standard import (
+    all_ranges,
+    as_workload,
+    from_matrix,
+    histogram,
+    marginals,
+    parities,
+    prefix,
+    ranges,
+    stack,
+)
+from ldpsim.workloads.taxonomy import hierarchy
+from ldpsim.workloads.telemetry import quantiles, rate
+from ldpsim.workloads.workload import Block, Summary, Workload
+
+__all__ = [
+    "Block",
+    "Dense",
+    "Intervals",
+    "Queries",
+    "Summary",
+    "Workload",
+    "all_ranges",
+    "as_workload",
+    "from_matrix",
+    "hierarchy",
+    "histogram",
+    "marginals",
+    "parities",
+    "prefix",
+    "quantiles",
+    "ranges",
+    "rate",
+    "stack",
+]

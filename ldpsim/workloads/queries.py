@@ -1,0 +1,165 @@
+"""Linear queries on a few values, held as a matrix or as something much smaller."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldpsim.arrays import Array, Floats, Ints
+from ldpsim.domain import Domain
+from ldpsim.errors import InputError, LimitError
+
+MAX_DENSE_ENTRIES = 1 << 25
+
+
+def check_dense(rows: int, columns: int) -> None:
+    """Refuse to build a huge matrix."""
+    if rows * columns > MAX_DENSE_ENTRIES:
+        raise LimitError(
+            f"a matrix of {rows:,} queries × {columns:,} values is past the limit of "
+            f"{MAX_DENSE_ENTRIES:,} entries. Use method='auto', which does not expand structured "
+            "questions, or fewer bins"
+        )
+
+
+class Queries(ABC):
+    """A matrix with a row for each query and a column for each value."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def apply(self, histogram: Array) -> Floats:
+        """The matrix times a vector, or times a matrix with a row for each value."""
+
+    @abstractmethod
+    def adjoint(self, coefficients: Floats) -> Floats:
+        """The sum of the rows, each times its coefficient."""
+
+    @abstractmethod
+    def rows(self, which: Ints | slice = slice(None)) -> Floats:
+        """Some rows, or all, written out."""
+
+    @abstractmethod
+    def columns(self, values: Ints) -> Floats:
+        """Some columns, written out."""
+
+    @abstractmethod
+    def entries(self) -> Floats:
+        """For each query, a row that holds every value that it takes, and no other."""
+
+    def map(self, function: Callable[[Floats], Floats]) -> "Queries":
+        """The queries with a function, which must keep 0 and 1, applied to each entry."""
+        return Dense(function(self.rows()))
+
+    def total(self, domain: Domain, codes: Ints, weights: Array) -> Floats:
+        """The weighted sum of each query over clients, whose `codes` are in `domain`."""
+        return self.apply(np.bincount(domain.flatten(codes), weights, self.shape[1]))
+
+    def names(self, domain: Domain) -> list[str]:
+        """A readable name for each query."""
+        return [f"query {number}" for number in range(self.shape[0])]
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Queries):
+    """Any queries, written out."""
+
+    matrix: Floats
+
+    def __post_init__(self) -> None:
+        if self.matrix.ndim != 2 or not self.matrix.size or not abs(self.matrix).max() < 1e100:
+            raise InputError("queries must be a matrix of numbers between -1e100 and 1e100")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape[0], self.matrix.shape[1]
+
+    def apply(self, histogram: Array) -> Floats:
+        return self.matrix @ histogram
+
+    def adjoint(self, coefficients: Floats) -> Floats:
+        return coefficients @ self.matrix
+
+    def rows(self, which: Ints | slice = slice(None)) -> Floats:
+        return self.matrix[which]
+
+    def columns(self, values: Ints) -> Floats:
+        return self.matrix[:, values]
+
+    def entries(self) -> Floats:
+        return self.matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals(Queries):
+    """Query i counts the values from `starts[i]` up to, but not including, `stops[i]`."""
+
+    starts: Ints
+    stops: Ints
+    size: int
+
+    def __post_init__(self) -> None:
+        starts, stops = self.starts, self.stops
+        paired = starts.ndim == 1 and starts.shape == stops.shape and starts.size
+        if not paired or not ((starts >= 0) & (starts < stops) & (stops <= self.size)).all():
+            raise InputError(f"each range must hold some of the {self.size:,} values, and no more")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts), self.size
+
+    def apply(self, histogram: Array) -> Floats:
+        running = np.zeros((self.size + 1, *histogram.shape[1:]))
+        np.cumsum(histogram, axis=0, out=running[1:])
+        return running[self.stops] - running[self.starts]
+
+    def adjoint(self, coefficients: Floats) -> Floats:
+        rises = np.bincount(self.starts, coefficients, self.size + 1)
+        falls = np.bincount(self.stops, coefficients, self.size + 1)
+        return np.cumsum(rises - falls, dtype=float)[:-1]
+
+    def rows(self, which: Ints | slice = slice(None)) -> Floats:
+        some = Intervals(self.starts[which], self.stops[which], self.size)
+        check_dense(*some.shape)
+        return some.columns(np.arange(self.size))
+
+    def columns(self, values: Ints) -> Floats:
+        return ((self.starts[:, None] <= values) & (values < self.stops[:, None])).astype(float)
+
+    def entries(self) -> Floats:
+        everything = self.stops - self.starts == self.size
+        return np.column_stack([everything, np.ones(len(everything))])
+
+    def map(self, function: Callable[[Floats], Floats]) -> Queries:
+        return self
+
+    def names(self, domain: Domain) -> list[str]:
+        firsts, lasts = domain.unflatten(self.starts), domain.unflatten(self.stops - 1)
+        conditions = []
+        for attribute, lows, highs in zip(domain, firsts.T.tolist(), lasts.T.tolist(), strict=True):
+            spans = list(zip(lows, highs, strict=True))
+            cumulative = not any(lows) and any(highs)
+            written = {
+                (low, high): attribute.at_most(high) if cumulative else attribute.between(low, high)
+                for low, high in set(spans)
+            }
+            if len(domain) > 1 and attribute.size > 1 and not cumulative:
+                written[0, attribute.size - 1] = ""
+            conditions.append([written[span] for span in spans])
+        return [" and ".join(filter(None, row)) or "all" for row in zip(*conditions, strict=True)]
+
+
+def concatenate(parts: Sequence[Queries]) -> Queries:
+    """The queries of several parts on the same values."""
+    if len(parts) == 1:
+        return parts[0]
+    intervals = [part for part in parts if isinstance(part, Intervals)]
+    if len(intervals) == len(parts):
+        starts = np.concatenate([part.starts for part in intervals])
+        stops = np.concatenate([part.stops for part in intervals])
+        return Intervals(starts, stops, intervals[0].size)
+    check_dense(sum(part.shape[0] for part in parts), parts[0].shape[1])
+    return Dense(np.vstack([part.rows() for part in parts]))

@@ -1,0 +1,204 @@
+"""The usual workloads. Each takes a number of values, an attribute or a declared domain."""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ldpsim import checks
+from ldpsim.domain import Attribute, Domain
+from ldpsim.errors import InputError
+from ldpsim.workloads.queries import Dense, Intervals
+from ldpsim.workloads.workload import Block, Workload, check_query_count
+
+Over: TypeAlias = int | Iterable[int] | Attribute | Domain
+
+
+def as_domain(over: Over, names: str | Iterable[str] | None = None) -> Domain:
+    """The domain that a constructor was given, cut down to `names`."""
+    if isinstance(over, Attribute):
+        over = Domain(over)
+    elif not isinstance(over, Domain):
+        sizes = over if isinstance(over, Iterable) else [over]
+        over = Domain.of_sizes([checks.whole("the number of values", size) for size in sizes])
+    return over if names is None else over.select(names)
+
+
+def one_attribute(over: Over, name: str | None) -> Domain:
+    """The domain of the one attribute that a constructor asks about."""
+    domain = as_domain(over, name)
+    if len(domain) > 1:
+        raise InputError(f"name the attribute to ask about: one of {', '.join(domain.names)}")
+    return domain
+
+
+def histogram(over: Over, attribute: str | Sequence[str] | None = None) -> Workload:
+    """The share of clients who hold each value.
+
+    >>> histogram(3).names
+    ['x = 0', 'x = 1', 'x = 2']
+    """
+    domain = as_domain(over, attribute)
+    return Workload(domain, (_table(domain),))
+
+
+def prefix(over: Over, attribute: str | None = None, by: Sequence[str] | str = ()) -> Workload:
+    """The distribution function: the share of clients at or below each value.
+
+    With `by`, the share who are also in each group of those attributes.
+
+    >>> prefix(3).matrix
+    array([[1., 0., 0.],
+           [1., 1., 0.],
+           [1., 1., 1.]])
+    """
+    (ordered,) = one_attribute(over, attribute)
+    domain = as_domain(over, [*([by] if isinstance(by, str) else by), ordered.name])
+    check_query_count(domain.size)
+    starts = np.repeat(np.arange(0, domain.size, ordered.size), ordered.levels)
+    stops = starts + np.resize(np.arange(1, ordered.levels + 1), len(starts))
+    return Workload(domain, (Block(domain.names, Intervals(starts, stops, domain.size), "prefix"),))
+
+
+def all_ranges(over: Over, attribute: str | None = None) -> Workload:
+    """The share of clients in each range of values, by first value and then by last.
+
+    >>> all_ranges(2).names
+    ['x = 0', '0 <= x <= 1', 'x = 1']
+    """
+    domain = one_attribute(over, attribute)
+    levels = domain.attributes[0].levels
+    check_query_count(math.comb(levels + 1, 2))
+    starts, stops = np.triu_indices(levels + 1, 1)
+    return Workload(domain, (Block(domain.names, Intervals(starts, stops, domain.size), "ranges"),))
+
+
+def ranges(over: Over, bounds: Sequence[Sequence[Any]], attribute: str | None = None) -> Workload:
+    """The share of clients in each of some ranges, given by their first and last values.
+
+    >>> ranges(100, [(10, 19), (15, 99)]).names
+    ['10 <= x <= 19', '15 <= x <= 99']
+    """
+    domain = one_attribute(over, attribute)
+    ends = np.array(bounds, dtype=object)
+    if ends.ndim != 2 or ends.shape[1] != 2:
+        raise InputError("each range is a pair: its first value and its last")
+    first, last = (domain.attributes[0].encode(column.tolist()) for column in ends.T)
+    return Workload(
+        domain, (Block(domain.names, Intervals(first, last + 1, domain.size), "ranges"),)
+    )
+
+
+def marginals(over: Over, order: int | Iterable[Any]) -> Workload:
+    """The table of every `order` attributes. Give several orders, or the tables' attributes.
+
+    >>> marginals([2, 3, 2], 2).shape
+    (16, 12)
+    >>> marginals([2, 3, 2], [["x0", "x2"]]).names[1]
+    'x0 = 0 and x2 = 1'
+    """
+    domain = as_domain(over)
+    return _on_used(domain, [_table(domain.select(names)) for names in _subsets(domain, order)])
+
+
+def parities(over: Over, order: int | Iterable[Any] | None = None) -> Workload:
+    """For sets of two-valued attributes, the mean of (−1)^(how many hold their second value).
+
+    A number stands for that many bits. `order` is as for `marginals`, and by default every one.
+
+    >>> parities(2).matrix[-1], parities(2).names[-1]
+    (array([ 1., -1., -1.,  1.]), 'parity(x0, x1)')
+    """
+    domain = as_domain([2] * checks.whole("bits", over) if isinstance(over, Real) else over)
+    subsets = _subsets(domain, range(1, len(domain) + 1) if order is None else order)
+    check_query_count(sum(1 << len(names) for names in subsets) >> 3)
+    signs = {
+        length: Dense((-1.0) ** np.bitwise_count(np.arange(1 << length))[None])
+        for length in set(map(len, subsets))
+    }
+    blocks = []
+    for names in subsets:
+        if any(domain[name].size != 2 for name in names):
+            raise InputError(f"parities need attributes with two values, unlike {', '.join(names)}")
+        blocks.append(Block(names, signs[len(names)], "parity", (f"parity({', '.join(names)})",)))
+    return _on_used(domain, blocks)
+
+
+def from_matrix(
+    matrix: ArrayLike, over: Over | None = None, names: Iterable[str] | None = None
+) -> Workload:
+    """Any queries: a row for each, and a column for each value of the domain.
+
+    >>> from_matrix([[0, 1, 2]], names=["mean"]).shape
+    (1, 3)
+    """
+    written = matrix.toarray() if hasattr(matrix, "toarray") else matrix
+    queries = Dense(checks.finite_array("a workload", written, 2))
+    domain = as_domain(queries.shape[1] if over is None else over)
+    labels = None if names is None else tuple(map(str, names))
+    return Workload(domain, (Block(domain.names, queries, labels=labels),))
+
+
+def as_workload(questions: Workload | ArrayLike) -> Workload:
+    """A workload as it is, or that of a 2-D array."""
+    return questions if isinstance(questions, Workload) else from_matrix(questions)
+
+
+def stack(
+    parts: Iterable[Workload | ArrayLike], weights: Iterable[float] | None = None
+) -> Workload:
+    """Several workloads as one. An error in a part counts `weights` times in the design.
+
+    >>> stack([histogram(4), prefix(4)], weights=[2, 1]).shape
+    (8, 4)
+    """
+    workloads = [as_workload(part) for part in parts]
+    factors = [1.0] * len(workloads) if weights is None else list(weights)
+    if not workloads or len(factors) != len(workloads):
+        raise InputError("a stack needs at least one workload, and one weight for each")
+    attributes: dict[str, Attribute] = {}
+    for attribute in itertools.chain.from_iterable(part.domain for part in workloads):
+        if attributes.setdefault(attribute.name, attribute) != attribute:
+            raise InputError(f"the stacked workloads disagree on the values of {attribute.name}")
+    blocks = [
+        replace(block, weight=block.weight * checks.positive("a weight", factor))
+        for part, factor in zip(workloads, factors, strict=True)
+        for block in part.blocks
+    ]
+    bare = all(part.domain.bare for part in workloads)
+    return Workload(Domain(attributes.values(), bare=bare), tuple(blocks))
+
+
+def _table(domain: Domain) -> Block:
+    check_query_count(domain.size)
+    cells = np.arange(domain.size)
+    kind = "histogram" if len(domain) == 1 else "marginal"
+    return Block(domain.names, Intervals(cells, cells + 1, domain.size), kind)
+
+
+def _subsets(domain: Domain, order: int | Iterable[Any]) -> list[tuple[str, ...]]:
+    subsets: list[tuple[str, ...]] = []
+    for each in order if isinstance(order, Iterable) else [order]:
+        if isinstance(each, Iterable):
+            listed = [each] if isinstance(each, str) else each
+            named = [domain.names[at] if isinstance(at, int) else at for at in listed]
+            subsets.append(domain.select(named).names)
+            continue
+        length = checks.whole("the order", each)
+        if length > len(domain):
+            raise InputError(f"order {length} needs that many attributes, not {len(domain)}")
+        check_query_count((len(subsets) + math.comb(len(domain), length)) << min(length, 5))
+        subsets.extend(itertools.combinations(domain.names, length))
+    return subsets
+
+
+def _on_used(domain: Domain, blocks: list[Block]) -> Workload:
+    """Clients report no attribute that nothing asks about. Bare codes keep all their columns."""
+    used = {name for block in blocks for name in block.attributes}
+    names = [name for name in domain.names if name in used or domain.bare]
+    return Workload(domain.select(names or domain.names), tuple(blocks))

@@ -1,0 +1,145 @@
+"""A workload: a stack of blocks, each of which asks about a few attributes."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ldpsim.arrays import Floats, Ints
+from ldpsim.domain import Domain
+from ldpsim.errors import InputError, LimitError
+from ldpsim.populations import Population
+from ldpsim.workloads.queries import Dense, Queries, check_dense, concatenate
+
+MAX_QUERIES = 1 << 23
+
+
+def check_query_count(count: int) -> None:
+    """Refuse more queries than can be held."""
+    if count > MAX_QUERIES:
+        raise LimitError(
+            f"{count:,} queries are past the limit of {MAX_QUERIES:,}. Use fewer bins, or ask "
+            "for prefixes, from which any range follows"
+        )
+
+
+class Summary:
+    """A figure, such as a quantile, that is worked out from the answers of one block."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Queries on the cells of some attributes' table, in row-major order.
+
+    `kind` names the constructor, such as "prefix". `labels` replaces the queries' own names.
+    `weight` says how much the block's errors matter to a design; it does not scale the answers.
+    """
+
+    attributes: tuple[str, ...]
+    queries: Queries
+    kind: str = "matrix"
+    labels: tuple[str, ...] | None = None
+    weight: float = 1.0
+    summary: Summary | None = None
+
+    def __post_init__(self) -> None:
+        if self.labels is not None and len(self.labels) != len(self):
+            raise InputError(f"there are {len(self)} queries but {len(self.labels)} names")
+
+    def __len__(self) -> int:
+        return self.queries.shape[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """Questions about a population. Each is the mean of a function of the clients' values."""
+
+    domain: Domain
+    blocks: tuple[Block, ...]
+
+    def __post_init__(self) -> None:
+        if not self.blocks:
+            raise InputError("a workload needs at least one query")
+        check_query_count(len(self))
+        for block in self.blocks:
+            cells = self.domain.select(block.attributes).size
+            if block.queries.shape[1] != cells:
+                raise InputError(
+                    f"the queries have {block.queries.shape[1]:,} columns, but "
+                    f"{' × '.join(block.attributes)} has {cells:,} values"
+                )
+
+    def __len__(self) -> int:
+        return self._ends[-1]
+
+    def __repr__(self) -> str:
+        kinds = ", ".join(dict.fromkeys(block.kind for block in self.blocks))
+        return f"<Workload: {len(self):,} queries ({kinds}) on {self.domain.size:,} values>"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of queries and of values."""
+        return len(self), self.domain.size
+
+    def sections(self) -> Iterator[tuple[Block, slice]]:
+        """Each block, with the place of its queries in the workload."""
+        for block, end in zip(self.blocks, self._ends, strict=True):
+            yield block, slice(end - len(block), end)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A readable name for each query."""
+        return [
+            name
+            for block in self.blocks
+            for name in block.labels or block.queries.names(self.domain.select(block.attributes))
+        ]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """How much each query's error matters. A risk counts its variance times this squared."""
+        return np.repeat([block.weight for block in self.blocks], list(map(len, self.blocks)))
+
+    @cached_property
+    def limits(self) -> tuple[Floats, Floats]:
+        """The least and the greatest possible answer to each query."""
+        entries = [block.queries.entries() for block in self.blocks]
+        return (
+            np.concatenate([each.min(axis=1) for each in entries]),
+            np.concatenate([each.max(axis=1) for each in entries]),
+        )
+
+    @cached_property
+    def queries(self) -> Queries:
+        """All the queries on the whole domain's values. A large product raises `LimitError`."""
+        if all(block.attributes == self.domain.names for block in self.blocks):
+            return concatenate([block.queries for block in self.blocks])
+        check_dense(*self.shape)
+        return Dense(self.columns(self.domain.unflatten(np.arange(self.domain.size))))
+
+    @property
+    def matrix(self) -> Floats:
+        """The (queries, values) matrix, where it is small enough to write out."""
+        return self.queries.rows()
+
+    def columns(self, codes: Ints) -> Floats:
+        """The matrix's columns for some rows of codes."""
+        parts = []
+        for block in self.blocks:
+            cells = self.domain.flatten(codes, block.attributes)
+            parts.append(block.queries.columns(cells))
+        return np.vstack(parts)
+
+    def answer(self, population: Population) -> Floats:
+        """The true answers."""
+        weights, totals = population.weights.astype(float), []
+        for block in self.blocks:
+            part = self.domain.select(block.attributes)
+            totals.append(block.queries.total(part, population.codes_in(part), weights))
+        return np.concatenate(totals) / float(weights.sum())
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        return list(itertools.accumulate(map(len, self.blocks)))
