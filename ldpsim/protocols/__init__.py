@@ -1,0 +1,6 @@
+"""Designers, which pair a randomizer with an aggregator."""
+
+from ldpsim.protocols.choose import design
+from ldpsim.protocols.protocol import Protocol
+
+__all__ = ["Protocol", "design"]

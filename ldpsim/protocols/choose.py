@@ -1,0 +1,108 @@
+"""Designing a protocol with one method, or with whichever is best."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from numpy.typing import ArrayLike
+
+from ldpsim import checks
+from ldpsim.accounting.epsilon import check_epsilon
+from ldpsim.errors import LimitError, NotApplicableError, PrivacyError
+from ldpsim.protocols.methods import METHODS
+from ldpsim.protocols.protocol import Protocol
+from ldpsim.protocols.request import OBJECTIVES, Request
+from ldpsim.server import FlatDecoder
+from ldpsim.workloads import Workload, as_workload
+
+# Risks this close are equal but for rounding.
+_TIE = 1 + 1e-9
+
+
+def design(
+    workload: Workload | ArrayLike,
+    epsilon: float,
+    method: str = "auto",
+    objective: str = "max",
+    *,
+    prior: ArrayLike | None = None,
+    max_bits: int | None = None,
+) -> Protocol:
+    """An ε-locally private, unbiased protocol for a workload or a 2-D array.
+
+    Args:
+        method: "auto" takes the one with the least risk.
+        objective: "max" is the largest variance of a query, and "total" their sum, both on the
+            worst data.
+        prior: A public guess at the distribution of values. The design then minimises the risk on
+            that distribution. Estimates stay unbiased if it is wrong.
+        max_bits: The longest message allowed.
+
+    >>> from ldpsim import workloads
+    >>> protocol = design(workloads.histogram(64), epsilon=1.0, objective="total")
+    >>> protocol.method, round(protocol.risk, 1)
+    ('subset', 227.4)
+    """
+    request = checked_request(workload, epsilon, objective, prior, max_bits)
+    if checks.one_of("method", method, ["auto", *METHODS]) == "auto":
+        return best(request)
+    try:
+        return build(request, method)
+    except NotApplicableError as error:
+        raise NotApplicableError(f"method {method!r} does not apply: {error}") from error
+
+
+def checked_request(
+    workload: Workload | ArrayLike,
+    epsilon: float,
+    objective: str = "max",
+    prior: ArrayLike | None = None,
+    max_bits: int | None = None,
+) -> Request:
+    """The arguments of `design`, checked."""
+    workload = as_workload(workload)
+    return Request(
+        workload,
+        check_epsilon(epsilon),
+        checks.one_of("objective", objective, OBJECTIVES),
+        None if prior is None else checks.distribution("the prior", prior, workload.domain.size),
+        None if max_bits is None else checks.whole("max_bits", max_bits),
+    )
+
+
+def build(request: Request, method: str) -> Protocol:
+    """One named method's protocol, checked against the request."""
+    decoder = METHODS[method].design(request)
+    channel = decoder.channel
+    if channel.epsilon > request.epsilon:
+        raise PrivacyError(f"{method} has epsilon {channel.epsilon}, above {request.epsilon:g}")
+    if request.max_bits is not None and channel.bits > request.max_bits:
+        raise NotApplicableError(f"its messages need {channel.bits:,} bits, not {request.max_bits}")
+    return Protocol(request.workload, method, request.epsilon, request.objective, decoder)
+
+
+def applicable(request: Request, methods: Iterable[str]) -> Iterator[Protocol]:
+    """The protocols of those methods that apply."""
+    for method in methods:
+        with suppress(NotApplicableError, LimitError):
+            yield build(request, method)
+
+
+def best(request: Request, without: Iterable[str] = ()) -> Protocol:
+    """The protocol with the least risk, and of equal ones, that with the shortest messages."""
+    names = [name for name, method in METHODS.items() if method.automatic and name not in without]
+    found = list(applicable(request, [name for name in names if not METHODS[name].slow]))
+    if request.prior is not None or all(each.overhead > _TIE for each in found):
+        found += applicable(request, [name for name in names if METHODS[name].slow])
+    if not found:
+        limit = f" in {request.max_bits} bits a message" if request.max_bits else ""
+        raise NotApplicableError(f"no method can answer these questions{limit}")
+    costs = [_cost(protocol, request) for protocol in found]
+    tied = [each for each, cost in zip(found, costs, strict=True) if cost <= min(costs) * _TIE]
+    return min(tied, key=lambda protocol: protocol.bits)
+
+
+def _cost(protocol: Protocol, request: Request) -> float:
+    if request.prior is None or not isinstance(protocol.decoder, FlatDecoder):
+        return protocol.risk
+    variances = protocol.decoder.variances_at(request.prior) * request.workload.weights**2
+    return max(float(variances.max() if request.objective == "max" else variances.sum()), 0.0)

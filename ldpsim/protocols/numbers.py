@@ -1,0 +1,5 @@
+"""Means of bounded numbers."""
+
+from ldpsim.protocols.request import Method
+
+METHODS: dict[str, Method] = {}

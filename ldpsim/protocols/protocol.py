@@ -1,0 +1,112 @@
+"""A protocol: a randomizer and an aggregator that belong together, and what they achieve."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ldpsim import checks
+from ldpsim.arrays import Floats
+from ldpsim.client import Randomizer
+from ldpsim.populations.population import check_clients
+from ldpsim.protocols.limit import workload_bound
+from ldpsim.server import Aggregator, Decoder
+from ldpsim.workloads import Workload
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """A local protocol for a workload. Make one with `ldpsim.design`.
+
+    `epsilon` is what was asked for. `randomizer.epsilon`, which is sampled, is never above it.
+    """
+
+    workload: Workload
+    method: str
+    epsilon: float
+    objective: str
+    decoder: Decoder = field(repr=False)
+
+    @cached_property
+    def randomizer(self) -> Randomizer:
+        """The client's half."""
+        return Randomizer(self.workload.domain, self.decoder.channel)
+
+    @cached_property
+    def aggregator(self) -> Aggregator:
+        """The server's half."""
+        return Aggregator(self.workload, self.decoder)
+
+    @property
+    def bits(self) -> int:
+        """How many bits a message needs."""
+        return self.decoder.channel.bits
+
+    def variance(self) -> Floats:
+        """The exact (queries, values) variance of one client's contribution."""
+        return self.decoder.variance_matrix().copy()
+
+    @cached_property
+    def risk(self) -> float:
+        """The largest entry of `variance()` for the "max" objective, or its largest column sum."""
+        importance = self.workload.weights**2
+        if self.objective == "total":
+            return self.decoder.total_variance(importance)
+        return float((importance * self.decoder.worst_variances()).max())
+
+    @cached_property
+    def lower_bound(self) -> float:
+        """A risk that no unbiased protocol at this ε can beat."""
+        return workload_bound(self.workload, self.epsilon, self.objective)
+
+    @property
+    def overhead(self) -> float:
+        """At most how many times the clients of the best unbiased protocol this one needs."""
+        if self.lower_bound > 0:
+            return max(self.risk / self.lower_bound, 1.0)
+        return math.inf if self.risk > 1e-9 else 1.0
+
+    def rmse(self, clients: float) -> float:
+        """The root mean square error of the answers, on the worst data."""
+        return math.sqrt(self._mean_variance / check_clients(clients))
+
+    def failure(self, alpha: float, clients: float, *, population: bool = False) -> float:
+        """A bound on the chance that any answer is off by more than `alpha`.
+
+        It is Bernstein's inequality, 2·exp(−nα² / (2(v + cα))), summed over the queries. With
+        `population`, the target is the population from which the clients were drawn.
+        """
+        variances, scales = self._tails
+        if population:
+            least, most = self.workload.limits
+            variances = variances + (most - least) ** 2 / 4
+        spread = np.maximum(2 * (variances + scales * alpha), 1e-100 * alpha**2)
+        return 2 * float(np.exp(-clients * alpha**2 / spread).sum())
+
+    def clients_needed(self, alpha: float, beta: float = 0.05, *, population: bool = False) -> int:
+        """Enough clients for every answer to be within `alpha`, with probability 1 − `beta`."""
+        alpha, beta = checks.positive("alpha", alpha), checks.fraction("beta", beta)
+        return math.ceil(least(lambda n: self.failure(alpha, n, population=population) <= beta))
+
+    def accuracy(self, clients: float, beta: float = 0.05, *, population: bool = False) -> float:
+        """The α that this many clients guarantee: the inverse of `clients_needed`."""
+        count, beta = check_clients(clients), checks.fraction("beta", beta)
+        return least(lambda alpha: self.failure(alpha, count, population=population) <= beta)
+
+    @cached_property
+    def _tails(self) -> tuple[Floats, Floats]:
+        return self.decoder.worst_variances(), self.decoder.tail_scales()
+
+    @cached_property
+    def _mean_variance(self) -> float:
+        return self.decoder.total_variance(np.full(len(self.workload), 1 / len(self.workload)))
+
+
+def least(enough: Callable[[float], bool], low: float = 1e-30, high: float = 1e60) -> float:
+    """The least positive number that is enough, to 12 digits, by bisecting its logarithm."""
+    while high > low * (1 + 1e-12):
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high

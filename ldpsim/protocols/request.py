@@ -1,0 +1,46 @@
+"""What a designer is asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ldpsim.arrays import Floats
+from ldpsim.errors import NotApplicableError
+from ldpsim.server import Decoder
+from ldpsim.workloads import Queries, Workload
+
+OBJECTIVES = ("max", "total")
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Everything that may steer a design. All of it is public.
+
+    A designer is a function from a request to a `Decoder`, which holds its channel. It raises
+    `NotApplicableError` or `LimitError`, at once, where it has nothing to offer.
+    """
+
+    workload: Workload
+    epsilon: float
+    objective: str = "max"
+    prior: Floats | None = None
+    max_bits: int | None = None
+
+    def flat(self, most: int) -> Queries:
+        """The queries on the whole domain, for a method that handles at most `most` values."""
+        size = self.workload.domain.size
+        if size > most:
+            raise NotApplicableError(f"it handles at most {most:,} values, not {size:,}")
+        return self.workload.queries
+
+    def matrix(self, most: int) -> Floats:
+        """The same queries written out, each times its weight."""
+        return self.flat(most).rows() * self.workload.weights[:, None]
+
+
+@dataclass(frozen=True)
+class Method:
+    """A designer. `auto` tries the `slow` ones last, and only while there is something to gain."""
+
+    design: Callable[[Request], Decoder]
+    slow: bool = False
+    automatic: bool = True
