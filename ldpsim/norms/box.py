@@ -3,6 +3,7 @@
 Minimise γ₂(M + θ1ᵀ) over L ≤ M ≤ H, with the row shift θ either free or zero.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,11 +22,12 @@ class Factors(NamedTuple):
 
 
 class Witness(NamedTuple):
-    """The dual point U, p, q."""
+    """The dual point U, p, q, and the lower bound that it proves."""
 
     matrix: Floats
     row_weights: Floats
     column_weights: Floats
+    bound: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,21 +53,22 @@ class Box:
         row = rows.max() if self.row_weights is None else self.row_weights @ rows
         return float(np.sqrt(row)), float(np.sqrt(squared_norms(factors.columns).max()))
 
-    def admissible(self, witness: Witness) -> Witness:
-        """A nearby witness with no weight on an open side, and zero row sums for a free shift."""
-        matrix, p, q = witness
-        matrix = np.where(np.isinf(np.where(matrix > 0, self.low, self.high)), 0.0, matrix)
+    def upper_bound(self, factors: Factors) -> float:
+        """What the factors prove."""
+        return math.prod(self.lengths(factors))
+
+    def certify(self, matrix: Floats, p: Floats, q: Floats) -> Witness:
+        """Turn any U into a witness: Σ min(U·L, U·H) / ‖diag(p)^(−½) U diag(q)^(−½)‖₂.
+
+        That needs no weight toward an open side and, for a free shift, rows that sum to zero.
+        """
+        U = np.where(np.isinf(np.where(matrix > 0, self.low, self.high)), 0.0, matrix)
+        U = U.astype(float, copy=False)
         if self.free_shift:
             closed = np.isfinite(self.high - self.low) * q
-            matrix -= closed * (matrix.sum(axis=1) / closed.sum(axis=1))[:, None]
-        return Witness(matrix, p, q)
-
-    def least_product(self, matrix: Floats) -> float:
-        """The least ⟨U, M⟩ over the box: Σ min(U·L, U·H), where 0·∞ = 0."""
-        corner = np.where(matrix > 0, self.low, np.where(matrix < 0, self.high, 0.0))
-        return float(np.vdot(matrix, corner))
-
-    def lower_bound(self, witness: Witness) -> float:
-        """What an admissible witness proves."""
-        product = self.least_product(witness.matrix)
-        return product / weighted_norm(*witness) if product > 0 else 0.0
+            U -= closed * (U.sum(axis=1) / closed.sum(axis=1))[:, None]
+        corner = np.where(U > 0, self.low, np.where(U < 0, self.high, 0.0))
+        product = float(np.vdot(U, corner))
+        if product <= 0:
+            return Witness(np.zeros_like(U), p, q, 0.0)
+        return Witness(U, p, q, product / weighted_norm(U, p, q))

@@ -11,50 +11,67 @@ from scipy import linalg
 from ldpsim.arrays import Floats
 from ldpsim.norms.box import Box, Factors, Witness
 from ldpsim.norms.linalg import skeleton, squared_norms
+from ldpsim.norms.weights import Ascent, Weights
 
 _MAX_STEPS = 1000
+# Give up after this many steps that improve neither bound.
+_PATIENCE = 60
 
 
 def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
-    """Factors and a witness for a box that is a point."""
-    matrix = box.low
-    m, n = matrix.shape
-    origin = matrix[:, 0] if box.free_shift else np.zeros(m)
-    matrix = matrix - origin[:, None]
+    """Factors whose inner dimension is the rank, and a witness, for a box that is a point."""
+    m, n = box.low.shape
+    origin = box.low[:, 0] if box.free_shift else np.zeros(m)
+    matrix = box.low - origin[:, None]
+    # W = X Yᵀ. Every step only changes the basis between the two, so the product stays exact.
     X, Y = skeleton(matrix) if m >= n else skeleton(matrix.T)[::-1]
-    fixed = box.row_weights is not None
-    p = np.full(m, 1 / m) if box.row_weights is None else box.row_weights
-    q = np.full(n, 1 / n)
-    exponent, before = 1.5, 0.0
-    for _ in range(_MAX_STEPS):
+    weights = Weights((m, n), tol)
+    ascent = Ascent(weights, slack=0.1 * tol)
+    fixed = box.row_weights
+    lower, upper, improved = -np.inf, np.inf, 0
+    for step in range(_MAX_STEPS):
+        p, q = weights.sides[0] if fixed is None else fixed, weights.sides[1]
+        # The best shift for these weights centres each row.
         mean = q @ Y if box.free_shift else np.zeros(Y.shape[1])
-        rows, columns, s = _balance(X, p, Y - mean, q)
+        centred = Y - mean if box.free_shift else Y
+        if m >= n:
+            rows, columns, s = _balance(X, p, centred, q, tol)
+        else:
+            columns, rows, s = _balance(centred, q, X, p, tol)
         a, b = squared_norms(rows), squared_norms(columns)
-        t = p @ a
-        found = p, q
-        if np.sqrt((t if fixed else a.max()) * b.max()) <= t * (1 + 0.95 * tol):
+        if (value := min(p @ a, q @ b)) > lower:
+            lower, improved, dual = value, step, (rows, columns, s, p, q)
+        if fixed is not None:
+            a = np.full(m, p @ a)
+        if (value := np.sqrt(a.max() * b.max())) < upper:
+            upper, improved, factors = value, step, Factors(rows, columns, -origin - X @ mean)
+        if upper <= lower * (1 + 0.99 * tol) or step > improved + _PATIENCE:
             break
-        if t < before * (1 - 0.1 * tol):
-            exponent = max(exponent / 2, 0.3)
-        before = t
-        if not fixed:
-            p = _move(p, (a / t) ** exponent, tol)
-        q = _move(q, (b / t) ** exponent, tol)
-    p, q = found
-    witness = Witness((p[:, None] * rows / s) @ (columns.T * q), p, q)
-    return Factors(rows, columns, -origin - X @ mean), box.admissible(witness)
+        ascent.advance(s.sum(), weights.slope(a, b))
+    rows, columns, s, p, q = dual
+    return factors, box.certify((p[:, None] * rows / s) @ (columns.T * q), p, q)
 
 
-def _move(weights: Floats, ratios: Floats, tol: float) -> Floats:
-    weights = np.maximum(weights * ratios, 0.01 * tol / len(weights))
-    return weights / float(weights.sum())
-
-
-def _balance(X: Floats, p: Floats, Y: Floats, q: Floats) -> tuple[Floats, Floats, Floats]:
-    root = np.linalg.cholesky(Y.T @ (Y * q[:, None]))
-    X = X @ root
-    weighted = X * np.sqrt(p)[:, None]
-    squares, V = np.linalg.eigh(weighted.T @ weighted)
-    s = np.sqrt(np.abs(squares) + 1e-15 * squares[-1])
-    columns = Y @ linalg.solve_triangular(root, V * np.sqrt(s), lower=True, trans="T")
-    return X @ (V / np.sqrt(s)), columns, s
+def _balance(
+    X: Floats, p: Floats, Y: Floats, q: Floats, tol: float
+) -> tuple[Floats, Floats, Floats]:
+    """The factors of X Yᵀ that the weights give, and the singular values S."""
+    # Y has as many nonzero entries as rows and columns only where it is the identity.
+    identity = np.count_nonzero(Y) == Y.shape[0] == Y.shape[1] and (np.diag(Y) == 1).all()
+    if identity:
+        X = X * np.sqrt(q)
+    else:
+        Yq = Y * np.sqrt(q)[:, None]
+        root = np.linalg.cholesky(Yq.T @ Yq)
+        X = X @ root
+    Xp = X * np.sqrt(p)[:, None]
+    squares, V = np.linalg.eigh(Xp.T @ Xp)
+    # Small singular values are lost in the squaring. Raise them by what the tolerance can spare.
+    spare = 0.03 * tol * np.sqrt(np.abs(squares)).mean()
+    s = np.sqrt(np.abs(squares) + max(spare**2, 1e-15 * squares[-1], 1e-300))
+    half = V * np.sqrt(s)
+    if identity:
+        columns = half / np.sqrt(q)[:, None]
+    else:
+        columns = Y @ linalg.solve_triangular(root, half, lower=True, trans="T", check_finite=False)
+    return X @ (half / s), columns, s

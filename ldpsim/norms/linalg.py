@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import linalg
 
-from ldpsim.arrays import Floats
+from ldpsim.arrays import Floats, Ints
 
-# A row is reproduced to about this share of its norm.
-_RANK_TOLERANCE = 1e-12
+# A row is reproduced to this share of its largest entry.
+_RANK_TOLERANCE = 1e-11
 
 
 def squared_norms(rows: Floats) -> Floats:
@@ -29,20 +29,28 @@ def skeleton(tall: Floats) -> tuple[Floats, Floats]:
 
     Y is the identity at full rank. Rows are scaled first, so that small ones stay accurate.
     """
-    columns = tall.shape[1]
+    n = tall.shape[1]
     sizes = np.abs(tall).max(axis=1, keepdims=True)
     scaled = tall / np.where(sizes > 0, sizes, 1)
-    if len(tall) > 2 * columns:
-        scaled = np.linalg.qr(scaled, mode="r")  # Much faster than the pivoted QR below.
-    triangle, order = linalg.qr(scaled, mode="r", pivoting=True, check_finite=False)
-    pivots = np.abs(np.diag(triangle))
-    rank = int(np.sum(pivots > max(_RANK_TOLERANCE, 1e-14 * pivots[0])))
-    if rank == columns:
-        return tall, np.eye(columns)
-    mix = np.empty((columns, rank))
+    # Cholesky is quick, but blind below the square root of the rounding error: check its answer.
+    gram = scaled.T @ scaled
+    triangle, order, rank, _ = linalg.lapack.dpstrf(gram, tol=1e-11 * gram.diagonal().max())
+    if rank == n:
+        return tall, np.eye(n)
+    kept, mix = _interpolation(triangle, order - 1, rank)
+    if np.abs(scaled[:, kept] @ mix.T - scaled).max() > _RANK_TOLERANCE:
+        triangle, order = linalg.qr(np.linalg.qr(scaled, mode="r"), mode="r", pivoting=True)
+        rank = int(np.sum(np.abs(np.diag(triangle)) > _RANK_TOLERANCE))
+        kept, mix = _interpolation(triangle, order, rank)
+    return (tall, np.eye(n)) if rank == n else (tall[:, kept], mix)
+
+
+def _interpolation(triangle: Floats, order: Ints, rank: int) -> tuple[Ints, Floats]:
+    """The leading columns of a pivoted factorization, and every column as a mix of them."""
+    mix = np.empty((len(order), rank))
     mix[order[:rank]] = np.eye(rank)
     mix[order[rank:]] = linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]).T
-    return tall[:, order[:rank]], mix
+    return order[:rank], mix
 
 
 def factor_under(tall: Floats, gram: Floats) -> tuple[Floats, Floats]:
@@ -53,5 +61,7 @@ def factor_under(tall: Floats, gram: Floats) -> tuple[Floats, Floats]:
     """
     basis, mix = skeleton(tall)
     root = np.linalg.cholesky(gram)
+    if mix.shape == root.shape:
+        return linalg.solve_triangular(root, tall.T, lower=True, check_finite=False).T, root
     triangle = np.linalg.qr(linalg.solve_triangular(root, mix, lower=True), mode="r")
     return basis @ triangle.T, linalg.solve_triangular(triangle, mix.T, trans="T").T

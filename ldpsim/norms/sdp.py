@@ -14,7 +14,12 @@ from ldpsim.norms.box import Box, Factors, Witness
 from ldpsim.norms.linalg import factor_under
 
 # Clarabel's time grows as the sixth power of rows + columns; SCS takes over past this.
-INTERIOR_POINT_SIDES = 64
+_INTERIOR_POINT_SIDES = 64
+
+
+def should_finish(solver: str, shape: tuple[int, ...]) -> bool:
+    """Whether to take over a problem that the first-order solver left open."""
+    return solver == "auto" and sum(shape) <= _INTERIOR_POINT_SIDES
 
 
 def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
@@ -43,8 +48,8 @@ def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
         rows, columns = factor_under(matrix, blocks[m:, m:])
     else:
         columns, rows = factor_under(matrix.T, blocks[:m, :m])
-    witness = Witness(-cone.dual_value[:m, m:], *_weights(diagonal.dual_value, cone.dual_value, m))
-    return Factors(rows, columns, shift), box.admissible(witness)
+    p, q = _weights(diagonal.dual_value, cone.dual_value, m)
+    return Factors(rows, columns, shift), box.certify(-cone.dual_value[:m, m:], p, q)
 
 
 def solve_dual(matrix: Floats, tol: float) -> tuple[Floats, Floats, Floats]:
@@ -66,7 +71,7 @@ def _run(problem: Any, sides: int, tol: float) -> None:
     import cvxpy
 
     options: dict[str, Any] = {"solver": "CLARABEL"}
-    if sides > INTERIOR_POINT_SIDES:
+    if sides > _INTERIOR_POINT_SIDES:
         accuracy = tol / sides
         options = {"solver": "SCS", "eps_abs": accuracy, "eps_rel": accuracy, "max_iters": 20_000}
     advice = "use the solver 'first-order'"

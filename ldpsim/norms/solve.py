@@ -5,36 +5,58 @@ from dataclasses import replace
 import numpy as np
 
 from ldpsim.norms import admm, exact, sdp
-from ldpsim.norms.box import Box
+from ldpsim.norms.box import Box, Factors, Witness
+from ldpsim.norms.merge import merge
 from ldpsim.norms.result import NormResult
+
+# Rounding swamps a smaller gap, so no solver aims below it.
+_FINEST_GAP = 1e-9
 
 
 def solve(box: Box, solver: str, tol: float) -> NormResult:
     """Bounds on the least γ₂ in the box, to a relative gap of `tol` if the solver gets there."""
     m, n = box.low.shape
-    name = "sdp" if solver == "sdp" else "first-order"
-    # The solvers see rows that are centred where the shift is free, and entries of about 1.
+    # The solvers see entries of about 1, in rows that are centred where the shift is free.
     top, bottom = box.low.max(axis=1), box.high.min(axis=1)
     centre = top / 2 + bottom / 2 if box.free_shift else np.zeros(m)
     scale = float(np.maximum(top - centre, centre - bottom).max())
     if scale <= 0:
         p = np.full(m, 1 / m) if box.row_weights is None else box.row_weights
         zeros = np.zeros((m, 1)), np.zeros((1, n)), -centre, np.zeros((m, n))
+        name = "sdp" if solver == "sdp" else "first-order"
         return NormResult(0.0, 0.0, name, tol, *zeros, p, np.full(n, 1 / n))
-    low, high = ((side - centre[:, None]) / scale for side in (box.low, box.high))
-    unit = replace(box, low=low, high=high)
-    method = sdp if solver == "sdp" else exact if unit.is_point else admm
-    factors, witness = method.solve(unit, tol)
-    row, column = unit.lengths(factors)
+    low = (box.low - centre[:, None]) / scale
+    high = low if box.is_point else (box.high - centre[:, None]) / scale
+    merged = merge(replace(box, low=low, high=high))
+    name, factors, witness = _certify(merged.box, solver, max(tol, _FINEST_GAP))
+    factors, witness = merged.expand(factors, witness)
+    row, column = box.lengths(factors)
+    balance = np.sqrt(column / row) if row else 1.0
     return NormResult(
-        lower=scale * min(unit.lower_bound(witness), row * column),
-        upper=scale * row * column,
+        lower=scale * min(witness.bound, row * column),
+        upper=scale * (row * column),
         solver=name,
         tol=tol,
-        left=factors.rows * np.sqrt(scale * column / row),
-        right=factors.columns.T * np.sqrt(scale * row / column),
+        left=factors.rows * (np.sqrt(scale) * balance),
+        right=factors.columns.T * (np.sqrt(scale) / balance),
         shift=scale * factors.shift - centre,
         witness=witness.matrix,
         row_weights=witness.row_weights,
         column_weights=witness.column_weights,
+    )
+
+
+def _certify(box: Box, solver: str, tol: float) -> tuple[str, Factors, Witness]:
+    """The solver that had the last word, and the best certificates found."""
+    if solver == "sdp":
+        return "sdp", *sdp.solve(box, tol)
+    factors, witness = (exact if box.is_point else admm).solve(box, tol)
+    reached = witness.bound >= box.upper_bound(factors) * (1 - tol)
+    if reached or not sdp.should_finish(solver, box.low.shape):
+        return "first-order", factors, witness
+    other_factors, other_witness = sdp.solve(box, tol)
+    return (
+        "sdp",
+        min(factors, other_factors, key=box.upper_bound),
+        max(witness, other_witness, key=lambda found: found.bound),
     )
