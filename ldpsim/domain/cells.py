@@ -15,12 +15,12 @@ class CellError(DomainError):
     """A cell with no place in the domain. `row` counts from 0; `problem` leaves the row out."""
 
     def __init__(self, row: int, problem: str) -> None:
-        super().__init__(int(row), problem)
+        super().__init__(f"row {row} (counting from 0): {problem}")
         self.row = int(row)
         self.problem = problem
 
-    def __str__(self) -> str:
-        return f"row {self.row} (counting from 0): {self.problem}"
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.row, self.problem), {"args": self.args}
 
 
 def is_null(cell: object) -> bool:
@@ -97,3 +97,16 @@ def refuse_first(bad: Bools, places: Ints | None, problem: Callable[[int], str])
     if bad.any():
         row = int(np.argmax(bad if places is None else bad[places]))
         raise CellError(row, problem(row if places is None else int(places[row])))
+
+
+def convert_all(conversions: Iterable[Callable[[], Array]]) -> list[Array]:
+    """Convert several columns. Of all their bad cells, the one in the earliest row is raised."""
+    columns, errors = [], []
+    for convert in conversions:
+        try:
+            columns.append(convert())
+        except CellError as error:
+            errors.append(error)
+    if errors:
+        raise min(errors, key=lambda error: error.row)
+    return columns

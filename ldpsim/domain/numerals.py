@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,32 +18,82 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?:(?!\1)[
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
-def parse_numbers(cells: Sequence[Any]) -> Floats:
+@dataclass
+class Marks:
+    """What points and commas have been seen to mean in one column, which may come in parts.
+
+    `doubt_point` is for a file in which `1.234` is as likely to be a thousand as `1,234` is.
+    """
+
+    doubt_point: bool = False
+    decimal: set[str] = field(default_factory=set)
+    group: set[str] = field(default_factory=set)
+
+    @property
+    def plain(self) -> bool:
+        """Whether a point is taken for a decimal point."""
+        doubted = self.doubt_point or "," in self.decimal
+        return "." not in self.group and ("." in self.decimal or not doubted)
+
+    def learn(self, text: str) -> str:
+        """Note what the marks in `text` mean, and return it as Python writes numbers."""
+        if match := _ONE_MARK.fullmatch(text):
+            self.decimal.add(match[1])
+        elif match := _GROUPED.fullmatch(text):
+            self.group.add(match[1])
+            text = text.replace(match[1], "")
+            self.decimal.update(mark for mark in ".," if mark in text)
+        else:
+            return _BOOLEANS.get(text, text)
+        return text.replace(",", ".")
+
+    def settle(self, text: str) -> float:
+        """Read `1,234` or `1.234` as the rest of the column says, or else as NaN."""
+        mark = text[-4]
+        groups = mark in self.group
+        if groups == (mark in self.decimal or (mark == "." and self.plain)):
+            return np.nan
+        return float(text.replace(mark, "" if groups else "."))
+
+
+def parse_numbers(cells: Sequence[Any], marks: Marks | None = None) -> Floats:
     """The number in each cell of one column, or NaN where there is no single reading.
 
     `1,234` is read only if other cells show what the comma means in this column, and so is
-    `1.234` in a column that has commas.
+    `1.234` in a column that has decimal commas.
 
     >>> parse_numbers(["1,5", "1,234", "1.234,5"]).tolist(), parse_numbers(["1,234", "7"]).tolist()
     ([1.5, 1.234, 1234.5], [nan, 7.0])
     """
-    with suppress(TypeError, ValueError, OverflowError):
-        return np.fromiter(map(float, cells), np.float64, len(cells))
-    numbers = np.full(len(cells), np.nan)
-    roles: set[str] = set()
-    unclear = {}
+    marks = marks or Marks()
+    if marks.plain:
+        with suppress(TypeError, ValueError, OverflowError):
+            return np.fromiter(map(float, cells), np.float64, len(cells))
+    numbers, unclear = [], {}
     for i, cell in enumerate(cells):
         if isinstance(cell, str):
-            cell = cell.strip().lower().replace("−", "-")
-            if _EITHER.fullmatch(cell):
-                unclear[i] = cell
-                continue
-            cell = _standard(cell, roles)
-        with suppress(TypeError, ValueError, OverflowError):
-            numbers[i] = float(cell)
+            if "," in marks.decimal and "," not in marks.group and "." not in cell:
+                number = _float(cell.replace(",", "."))
+            else:
+                number = _float(cell) if "." in marks.decimal and not marks.group else np.nan
+            # Once the decimal mark is known, few cells are left for the patterns.
+            if number != number:
+                text = cell.strip().lower().replace("−", "-")
+                if _EITHER.fullmatch(text):
+                    unclear[i] = text
+                else:
+                    number = _float(marks.learn(text))
+        else:
+            number = _float(cell)
+        numbers.append(number)
     for i, text in unclear.items():
-        numbers[i] = _settle(text, roles)
-    return numbers
+        numbers[i] = marks.settle(text)
+    return np.array(numbers, np.float64)
+
+
+def is_number(text: str) -> bool:
+    """Whether `text` is a number, under one reading or more."""
+    return bool(_EITHER.fullmatch(text.strip())) or not np.isnan(parse_numbers([text])[0])
 
 
 def why_no_number(cell: object) -> str:
@@ -61,26 +112,8 @@ def format_number(number: float) -> str:
     return repr(number).removesuffix(".0")
 
 
-def _standard(text: str, roles: set[str]) -> str:
-    """`text` as Python writes numbers. What its marks turned out to mean is added to `roles`."""
-    if match := _ONE_MARK.fullmatch(text):
-        roles.add(f"decimal {match[1]}")
-    elif match := _GROUPED.fullmatch(text):
-        roles.add(f"group {match[1]}")
-        text = text.replace(match[1], "")
-        roles.update(f"decimal {mark}" for mark in ".," if mark in text)
-    else:
-        return _BOOLEANS.get(text, text)
-    return text.replace(",", ".")
-
-
-def _settle(text: str, roles: set[str]) -> float:
-    """Read `1,234` or `1.234` by the roles that the marks have in the rest of the column."""
-    mark = text[-4]
-    groups = f"group {mark}" in roles
-    decimal = f"decimal {mark}" in roles or (
-        mark == "." and not groups and "decimal ," not in roles
-    )
-    if groups == decimal:
+def _float(cell: Any) -> float:
+    try:
+        return float(cell)
+    except (TypeError, ValueError, OverflowError):
         return np.nan
-    return float(text.replace(mark, "" if groups else "."))

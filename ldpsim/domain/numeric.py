@@ -22,7 +22,7 @@ from ldpsim.domain.cells import (
     refuse_first,
 )
 from ldpsim.domain.names import fold, show
-from ldpsim.domain.numerals import format_number, parse_numbers, why_no_number
+from ldpsim.domain.numerals import Marks, format_number, parse_numbers, why_no_number
 from ldpsim.errors import InputError, LimitError
 
 MAX_BINS = 1 << 20
@@ -47,12 +47,13 @@ class Numeric(Attribute):
         code = self._checked(code)
         return self._number(code) if code < self.levels else str(self.missing)
 
-    def encode(self, values: Any) -> Ints:
+    def encode(self, values: Any, marks: Marks | None = None) -> Ints:
+        """The code of each value. Give the same `marks` for all parts of one column."""
         if not is_categorical(values) and is_numeric(values := as_column(values)):
             absent = np.isnan(values) if values.dtype.kind == "f" else np.False_
             return self._encode(values, values, absent, None)
         cells, places = factorize(values)
-        numbers = parse_numbers(cells)
+        numbers = parse_numbers(cells, marks)
         absent = np.isnan(numbers)
         for i in np.flatnonzero(absent):
             absent[i] = is_missing(cells[i]) or fold(str(cells[i])) == fold(str(self.missing))

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from ldpsim.arrays import Array, Ints
 from ldpsim.domain.attribute import Attribute
-from ldpsim.domain.cells import CellError, as_array
+from ldpsim.domain.cells import as_array, convert_all
 from ldpsim.domain.names import find, listing, show, suggest
 from ldpsim.domain.numeric import Integers
 from ldpsim.domain.saving import attribute_from_dict, attribute_to_dict
@@ -206,14 +206,8 @@ class Domain:
         )
 
     def _encode_columns(self, columns: list[Any]) -> Ints:
-        parts, errors = [], []
-        for attribute, column in zip(self.attributes, columns, strict=True):
-            try:
-                parts.append(attribute.encode(column).reshape(-1, attribute.width))
-            except CellError as error:
-                errors.append(error)
-        if errors:
-            raise min(errors, key=lambda error: error.row)
+        codes = convert_all(partial(a.encode, c) for a, c in zip(self, columns, strict=True))
+        parts = [part.reshape(-1, a.width) for a, part in zip(self, codes, strict=True)]
         if len({len(part) for part in parts}) > 1:
             raise InputError(f"the columns {listing(self.names)} must have the same length")
         return parts[0] if len(parts) == 1 else np.concatenate([part.T for part in parts]).T

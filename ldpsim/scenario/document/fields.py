@@ -1,0 +1,77 @@
+"""The types that a scenario's models are built from. Each takes the text that was typed."""
+
+import math
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, GetPydanticSchema, WithJsonSchema
+
+from ldpsim.domain.cells import plain
+from ldpsim.scenario.document.explain import describe
+
+T = TypeVar("T")
+_NUMERAL = {
+    "type": "string",
+    "pattern": r"^[+-]?([0-9][0-9_]*\.?[0-9_]*|\.[0-9_]+)([eE][+-]?[0-9]+)?$",
+}
+
+
+class Spec(BaseModel):
+    """A part of a scenario. It refuses keys that it does not know."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def _decimal(value: object, expected: str) -> Decimal:
+    try:
+        number = Decimal(str(value).replace("−", "-"))
+    except InvalidOperation:
+        number = Decimal("NaN")
+    if number.is_finite() and math.isfinite(number):
+        return number
+    hint = ""
+    if isinstance(value, str) and "," in value:
+        hint = ". Write numbers as 0.5 or 1_000, and lists as [1, 2]"
+    raise ValueError(f"expected {expected}, not {describe(value)}{hint}")
+
+
+def _whole(value: object) -> int:
+    number = _decimal(value, "a whole number")
+    if number != number.to_integral_value():
+        raise ValueError(f"expected a whole number, not {describe(value)}")
+    return int(number)
+
+
+def _real(value: object) -> float:
+    return float(_decimal(value, "a finite number"))
+
+
+def _typed(value: object) -> object:
+    return str(value) if isinstance(plain(value), int | float) else value
+
+
+def _listed(value: object) -> object:
+    return value if value is None or isinstance(value, list | tuple) else [value]
+
+
+def _one_or_many_schema(schema: Any, handler: Any) -> dict[str, Any]:
+    many = handler(schema)
+    return {"anyOf": [many["items"], many]}
+
+
+# 1e6 and 1_000_000, but not 1.5.
+Whole: TypeAlias = Annotated[
+    int, BeforeValidator(_whole), WithJsonSchema({"anyOf": [{"type": "integer"}, _NUMERAL]})
+]
+Real: TypeAlias = Annotated[
+    float, BeforeValidator(_real), WithJsonSchema({"anyOf": [{"type": "number"}, _NUMERAL]})
+]
+# Text that may look like a number or a boolean, as the categories 010 and true do.
+Typed: TypeAlias = Annotated[
+    str, BeforeValidator(_typed), WithJsonSchema({"type": ["string", "number", "boolean"]})
+]
+OneOrMany: TypeAlias = Annotated[
+    list[T],
+    BeforeValidator(_listed),
+    GetPydanticSchema(get_pydantic_json_schema=_one_or_many_schema),
+]

@@ -1,0 +1,95 @@
+"""One attribute, as a scenario's `domain` declares it."""
+
+from typing import Any
+
+from pydantic import Field
+
+from ldpsim.domain import Attribute, Bins, Categories, Integers, Number, Text
+from ldpsim.domain.numerals import is_number, parse_numbers
+from ldpsim.errors import InputError
+from ldpsim.scenario.document import Real, Spec, Typed, Whole
+
+# The key that picks each kind of attribute, the keys that it needs, and those that it may have.
+_KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "values": ((), ("other",)),
+    "text": ((), ("clip",)),
+    "edges": ((), ("clip",)),
+    "bins": (("min", "max"), ("clip",)),
+    "real": (("min", "max"), ("clip",)),
+    "min": (("max",), ("clip",)),
+    "max": (("min",), ("clip",)),
+}
+_ANY_KIND = ("missing", "public", "drafted")
+
+
+class AttributeSpec(Spec):
+    """What one column can hold.
+
+    >>> AttributeSpec(min=0, max=10, bins=2).build("hours").edges
+    (0.0, 5.0, 10.0)
+    """
+
+    min: Real | None = Field(None, description="The smallest number.")
+    max: Real | None = Field(None, description="The largest number.")
+    bins: Whole | None = Field(
+        None, description="Cut real values from `min` to `max` into this many equal bins."
+    )
+    edges: list[Real] | None = Field(
+        None, description="Cut real values at these rising edges. A bin holds its upper edge."
+    )
+    real: bool = Field(
+        False, description="Real values from `min` to `max` with no bins, for means."
+    )
+    values: list[Typed] | None = Field(None, description="The categories, as the table has them.")
+    other: Typed | None = Field(None, description="The category for anything not in `values`.")
+    text: Whole | None = Field(None, description="Any text of at most this many bytes of UTF-8.")
+    clip: bool = Field(
+        False, description="Move numbers outside the range to its nearer end, and cut long text."
+    )
+    missing: Typed | None = Field(
+        None, description="Where missing cells go: a label, or a number inside the range."
+    )
+    public: bool = Field(
+        False, description="Send it in the clear, only to split clients into groups."
+    )
+    drafted: bool = Field(
+        False, description="It was guessed from private data, and must be reviewed before real use."
+    )
+
+    def build(self, name: str) -> Attribute:
+        """The attribute that the keys declare."""
+        self._check_keys(name)
+        options: dict[str, Any] = {"public": self.public, "missing": self.missing}
+        if self.values is not None:
+            return Categories(name, self.values, self.other, **options)
+        if self.text is not None:
+            return Text(name, self.text, self.clip, **options)
+        if self.missing is not None and is_number(self.missing):
+            options["missing"] = parse_numbers([self.missing])[0]
+        if self.edges is not None:
+            return Bins(name, self.edges, self.clip, **options)
+        assert self.min is not None
+        assert self.max is not None
+        if self.bins is not None:
+            return Bins.even(name, self.min, self.max, self.bins, self.clip, **options)
+        if self.real:
+            return Number(name, self.min, self.max, self.clip, **options)
+        if self.min % 1 or self.max % 1:
+            raise InputError(f"{name}: a range of real values needs `bins`, or `real: true`")
+        return Integers(name, int(self.min), int(self.max), self.clip, **options)
+
+    def _check_keys(self, name: str) -> None:
+        given = [key for key, value in self if value is not None and value is not False]
+        kind = next((key for key in _KINDS if key in given), None)
+        if kind is None:
+            raise InputError(
+                f"{name}: say what it holds, with `min` and `max`, `edges`, `values` or `text`"
+            )
+        needed, allowed = _KINDS[kind]
+        for key in given:
+            if key not in (kind, *needed, *allowed, *_ANY_KIND):
+                fix = {"clip": "Use `other`", "other": "Use `clip`"}.get(key, "Remove one of them")
+                raise InputError(f"{name}: `{key}` does not go with `{kind}`. {fix}")
+        for key in needed:
+            if key not in given:
+                raise InputError(f"{name}: `{kind}` needs `{key}` as well")

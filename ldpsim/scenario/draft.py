@@ -1,0 +1,175 @@
+"""A first scenario, for `ldpsim new`."""
+
+import json
+import math
+import re
+from pathlib import Path
+
+from ldpsim.domain.names import fold
+from ldpsim.domain.numerals import format_number
+from ldpsim.errors import InputError
+from ldpsim.tables.survey import Column, survey_table
+
+MAX_CODES = 64
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z]I[dD]")
+
+_TEMPLATE = """\
+# Run this with: ldpsim run THIS_FILE --out results
+name: {name}
+
+{domain}
+
+population:
+{population}
+
+task:
+  kind: estimate
+  # `prefix` asks for a distribution function, and `histogram` for the share of each value.
+  workload: {workload}
+
+methods: [auto, grr]   # `auto` picks the method with the lowest predicted error
+epsilon: [0.5, 1, 2]   # smaller is more private
+# clients: [1e4, 1e6]  # drawn from the population; left out, each row is one client
+trials: 20
+seed: 1
+"""
+_EXAMPLE_DOMAIN = """\
+# What a client can hold. This is public: declare it, never infer it from the private data.
+domain:
+  visits: {min: 0, max: 31, clip: true}   # real values add `bins: 50`, or give `edges`
+  health: {values: [excellent, good, fair, poor]}"""
+_DRAFTED_DOMAIN = """\
+# What a client can hold. This is public, but was guessed from the table, where a rare value can
+# give a person away. Before real use, restate each attribute from public knowledge and remove
+# its `drafted: true`.
+domain:"""
+
+
+def draft_scenario(table: Path | None = None) -> str:
+    """A commented scenario that runs as it is: on `table`, or on the data that ldpsim ships.
+
+    >>> "dataset: rand-hie" in draft_scenario(None)
+    True
+    """
+    if table is None:
+        return _TEMPLATE.format(
+            name="Doctor visits",
+            domain=_EXAMPLE_DOMAIN,
+            population="  dataset: rand-hie   # or `file: people.csv`, relative to this file",
+            workload="{prefix: visits}",
+        )
+    survey = survey_table(table)
+    names = [column.name for column in survey.columns]
+    lines, usable = [], []
+    for i, column in enumerate(survey.columns):
+        if reason := _why_unusable(column, survey.rows, names):
+            lines.append(
+                f"  # Left out: {_quote(column.name) if column.name else i + 1}, {reason}."
+            )
+        else:
+            lines.append(f"  {_quote(column.name)}: {{{_keys(column)}, drafted: true}}")
+            usable.append(column)
+    if not usable:
+        reasons = " ".join(line.removeprefix("  # ") for line in lines[:5])
+        raise InputError(f"{table}: no column holds numbers or a few categories. {reasons}")
+    population = f"  file: {_quote(str(Path(table).absolute()))}"
+    if not survey.headed:
+        population += f"\n  columns: [{', '.join(names)}]   # the table has no header"
+    asked = max(usable, key=_interest)
+    return _TEMPLATE.format(
+        name=_quote(Path(table).stem),
+        domain="\n".join([_DRAFTED_DOMAIN, *lines]),
+        population=population,
+        workload=f"{{{'prefix' if _is_numeric(asked) else 'histogram'}: {_quote(asked.name)}}}",
+    )
+
+
+def _why_unusable(column: Column, rows: int, names: list[str]) -> str | None:
+    filled = rows - column.missing
+    if not column.name:
+        return "a column with no name"
+    if names.count(column.name) > 1:
+        return "which is the name of several columns"
+    if len(column.name) > 100:
+        return "whose name is too long"
+    if not filled:
+        return "which is empty"
+    counts_rows = column.numeric and column.whole and column.high - column.low + 1 == rows
+    unique = column.values is None or len(column.values) == filled
+    if _ID_NAME.fullmatch(column.name) or (counts_rows and unique and column.rising and rows > 9):
+        return "which looks like an id"
+    if _is_numeric(column):
+        return None
+    if column.values is None or (len(column.values) > max(10, filled / 2)):
+        return "which looks like free text or an id"
+    if max(map(len, column.values)) > 100:
+        return "which looks like free text"
+    return None
+
+
+def _is_numeric(column: Column) -> bool:
+    """Whether the column holds amounts. The codes `010` and versions `1.1`, `1.10` are none."""
+    if not column.numeric:
+        return False
+    if column.values is None:
+        return True
+    texts = {text for text in column.values if text.replace(".", "", 1).isdecimal()}
+    versions = any(text[:-1] in texts for text in texts if re.fullmatch(r"\d+\.[1-9]0", text))
+    return not versions and not any(re.fullmatch(r"0\d+", text) for text in texts)
+
+
+def _keys(column: Column) -> str:
+    keys = _range_keys(column) if _is_numeric(column) else _category_keys(column)
+    return keys + f", missing: {_unused('unknown', column)}" * bool(column.missing)
+
+
+def _range_keys(column: Column) -> str:
+    low, high = column.low, column.high
+    if column.whole and high - low < MAX_CODES:
+        return f"min: {int(low)}, max: {int(high)}"
+    # The least round width that needs few enough bins, and that a float can tell apart.
+    least = max((high - low) / (MAX_CODES - 2), 1e-12 * max(-low, high), 1e-300)
+    exponent = math.floor(math.log10(least if high > low else max(least, 0.1)))
+    step = next(step for step in (1, 2, 5, 10) if step * 10.0**exponent >= least)
+    first, last = (round(end / (step * 10.0**exponent)) for end in (low, high))
+
+    def edge(index: int) -> float:
+        return float(f"{index * step}e{exponent}")
+
+    first -= edge(first) > low
+    last = max(last + (edge(last) < high), first + 1)
+    return (
+        f"min: {format_number(edge(first))}, max: {format_number(edge(last))}, bins: {last - first}"
+    )
+
+
+def _category_keys(column: Column) -> str:
+    assert column.values is not None
+    # The reader takes any letter case, so the most common spelling stands for the others.
+    spellings: dict[str, str] = {}
+    for text, _ in column.values.most_common():
+        spellings.setdefault(fold(text), text)
+    common = sorted(list(spellings.values())[:MAX_CODES], key=fold)
+    keys = f"values: [{', '.join(map(_quote, common))}]"
+    return keys + f", other: {_unused('other', column)}" * (len(spellings) > MAX_CODES)
+
+
+def _unused(label: str, column: Column) -> str:
+    taken = set(map(fold, column.values or ()))
+    while label in taken:
+        label += "_"
+    return label
+
+
+def _interest(column: Column) -> tuple[bool, bool]:
+    """A column that varies makes the better question, and a range of numbers the best."""
+    distinct = math.inf if column.values is None else len(column.values)
+    return _is_numeric(column) and distinct > 2, distinct > 1
+
+
+def _quote(text: str) -> str:
+    """`text` as a YAML scalar on one line, which reads back as the same text."""
+    if re.fullmatch(r"[^\W\d][\w-]*( [\w-]+)*", text) and text.lower() != "null":
+        return text
+    escaped = json.dumps(text, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in escaped)

@@ -1,0 +1,151 @@
+"""Finding a table's separator, its header and its first row."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ldpsim.domain.cells import is_missing
+from ldpsim.domain.names import fold, listing, nearest, show
+from ldpsim.domain.numerals import Marks, is_number
+from ldpsim.errors import InputError
+from ldpsim.tables.records import SEPARATORS, Record, first_records, guess_separator
+from ldpsim.tables.source import Block, Source
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a table is laid out. Its rows start on line `start`, and have `width` cells each."""
+
+    separator: str
+    names: list[str]
+    header: Record | None
+    start: int
+    width: int
+    above: Sequence[Record] = ()
+
+    def marks(self, largest: float = math.inf) -> Marks:
+        """What is known at first of a column of numbers up to `largest`.
+
+        Semicolons hint at a country in which 1.234 is a thousand.
+        """
+        return Marks(doubt_point=self.separator == ";" and largest >= 1000)
+
+
+def find_header(source: Source, head: Block, wanted: Sequence[str]) -> Layout:
+    """The layout under the first row that names all the `wanted` columns."""
+    keys = {fold(name) for name in wanted}
+    layouts = []
+    for separator in reversed(SEPARATORS):
+        rows = first_records(source, head, separator)
+        headers = [i for i, row in enumerate(rows) if keys <= set(map(fold, row.cells))]
+        # A title may be the name of the one column that is wanted.
+        wide = [i for i in headers if rows[i].filled > 1]
+        if headers:
+            index = (wide or headers)[0]
+            layout = _under(rows, index, separator)
+            fitting = sum(len(row.cells) == layout.width for row in rows[index:])
+            layouts.append((fitting > 1, len(layout.names), layout))
+    if not layouts:
+        raise _no_header(source, head, wanted)
+    return max(layouts, key=lambda scored: scored[:2])[2]
+
+
+def impose_names(
+    source: Source, head: Block, names: Sequence[str], is_data: Callable[[Layout, Record], bool]
+) -> Layout:
+    """The layout of a table whose columns the user has named."""
+    separator, rows = guess_separator(source, head)
+    for other in SEPARATORS if len(names) > 1 else ",":
+        split = first_records(source, head, other)
+        if 2 * sum(len(row.cells) == len(names) for row in split) > len(split) or len(names) == 1:
+            separator, rows = other, split or rows
+            break
+    first = _titles(rows) if len(names) > 1 else 0
+    row = rows[first]
+    if sorted(map(fold, row.cells)) == sorted(map(fold, names)):
+        headed = _under(rows, first, separator)
+        if len(names) > 1 or not is_data(headed, row):
+            return headed
+    if len(names) > 1 and not any(r.filled <= len(names) <= len(r.cells) for r in rows):
+        problem = f"`columns` names {len(names)} columns, but this row has {len(row.cells)}"
+        raise source.error(row.line, problem)
+    return Layout(separator, list(names), None, row.line if first else 1, _width(names, row))
+
+
+def guess_layout(source: Source, head: Block) -> Layout:
+    """The layout of a table about which nothing is known. Without a header, names are made up."""
+    separator, rows = guess_separator(source, head)
+    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+    if separator == "," and _decimal_commas(rows):
+        separator, width = "\t", 1
+        rows = first_records(source, head, separator)
+    most = max(row.filled for row in rows if len(row.cells) == width)
+    for i, row in enumerate(rows):
+        if most == 1 or (row.filled > 1 and row.filled <= width and 2 * row.filled > most):
+            if width == 1 and i + 2 < len(rows) and _heads(rows[i + 1], rows[i + 2 :], sure=True):
+                continue
+            if _heads(row, rows[i + 1 :]):
+                return _under(rows, i, separator)
+            if len(row.cells) == width:
+                break
+    names = [f"column{i + 1}" for i in range(most if width - most == 1 else width)]
+    return impose_names(source, head, names, lambda *_: True)
+
+
+def _under(rows: list[Record], index: int, separator: str) -> Layout:
+    header = rows[index]
+    names = [cell.strip() for cell in header.cells]
+    start = header.line + 1 + "".join(header.cells).count("\n")
+    width = len(names)
+    if index + 1 < len(rows) and len(rows[index + 1].cells) >= header.filled:
+        width = _width(names[: len(rows[index + 1].cells)], rows[index + 1])
+    return Layout(separator, names[:width], header, start, width, rows[:index])
+
+
+def _width(names: Sequence[str], first: Record) -> int:
+    """The cells in a row. Some programs end every row with a separator."""
+    return len(first.cells) if first.filled <= len(names) < len(first.cells) else len(names)
+
+
+def _titles(rows: list[Record]) -> int:
+    """How many of the first lines are lone texts that are no value of the first column."""
+    values = {row.cells[0] for row in rows if len(row.cells) > 1}
+    titles = [len(c) == 1 and not is_number(c[0]) and c[0] not in values for _, c in rows]
+    return titles.index(False) if False in titles else 0
+
+
+def _decimal_commas(rows: list[Record]) -> bool:
+    """Whether `rows` are one named column of numbers, which their commas only seem to split."""
+    first, *rest = rows
+    numbers = all(is_number(",".join(cells)) or is_missing(cells[0]) for _, cells in rest)
+    return len(first.cells) == 1 and not is_number(first.cells[0]) and numbers
+
+
+def _heads(row: Record, below: list[Record], sure: bool = False) -> bool:
+    """Whether `row` reads as the names of the columns `below`."""
+    below = [other for other in below if len(other.cells) >= row.filled]
+    like_data = sure
+    for i, cell in enumerate(row.cells[: row.filled]):
+        column = [other.cells[i] for other in below if not is_missing(other.cells[i])]
+        if is_missing(cell):
+            continue
+        if column and not is_number(cell) and all(map(is_number, column)):
+            return True
+        like_data |= is_number(cell) or cell in column
+    return not like_data
+
+
+def _no_header(source: Source, head: Block, wanted: Sequence[str]) -> InputError:
+    layout = guess_layout(source, head)
+    present = set(map(fold, layout.names))
+    absent = next((name for name in wanted if fold(name) not in present), wanted[0])
+    if layout.header is None:
+        return source.error(
+            layout.start,
+            f"no header row names the column {show(absent)}. "
+            "If the table has no header, name its columns with `columns`",
+        )
+    close = nearest(absent, [name for name in layout.names if name not in wanted])
+    hint = f"Did you mean {show(close)}?" if close else f"The header has {listing(layout.names)}."
+    return source.error(layout.header.line, f"there is no column {show(absent)}. {hint}")

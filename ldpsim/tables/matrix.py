@@ -1,0 +1,150 @@
+"""Reading a matrix from a CSV or .npy file."""
+
+import math
+import re
+import tokenize
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ldpsim.arrays import Floats
+from ldpsim.domain.cells import is_missing
+from ldpsim.domain.names import fold, show
+from ldpsim.domain.numerals import Marks, is_number, parse_numbers, why_no_number
+from ldpsim.errors import InputError, LimitError
+from ldpsim.files import PathLike
+from ldpsim.tables.records import Record, guess_separator, ragged, records
+from ldpsim.tables.source import Block, Source, open_source, reading
+
+MAX_ENTRIES = 1 << 26
+MAX_MATRIX_BYTES = 1 << 31
+_ADVICE = "Use a structured workload, such as `prefix` or `marginals`, which needs no matrix"
+_NAME_HEADERS = {"", "id", "index", "name", "row", "query", "concept", "unnamed: 0"}
+# What was meant as an entry, even if it cannot be read: it must never pass for a heading.
+_ENTRY = re.compile(r"[+\-−(]?[\d.,/ ]*\d[%)]?|[+-]?inf|#.*[!?]")
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Finite `values`, and the name of each row if the file gave one."""
+
+    values: Floats
+    row_names: tuple[str, ...] | None = None
+
+
+def read_matrix(path: PathLike) -> Matrix:
+    """Read a .npy file, or a table of numbers that may have a header and a column of row names."""
+    if Path(path).suffix.lower() == ".npy":
+        return Matrix(_read_npy(path))
+    with open_source(path, MAX_MATRIX_BYTES, _ADVICE) as source:
+        return _read_text(source)
+
+
+def _read_npy(path: PathLike) -> Floats:
+    with reading(path):
+        try:
+            # A map reads only the header, and can hold no pickled objects.
+            stored = np.lib.format.open_memmap(path, mode="r")
+        except (ValueError, OverflowError, TypeError, SyntaxError, tokenize.TokenError) as error:
+            problem = "this is no complete .npy file of numbers. Write it with numpy.save"
+            raise InputError(f"{path}: {problem}") from error
+    if stored.dtype.kind not in "biuf" or stored.ndim not in (1, 2) or not stored.size:
+        found = f"shape {stored.shape} of {stored.dtype}"
+        raise InputError(f"{path}: expected a matrix of real numbers, not {found}")
+    _check_entries(path, stored.size)
+    values = np.array(stored, dtype=np.float64, order="C", ndmin=2)
+    if not (finite := np.isfinite(values)).all():
+        row, column = divmod(int(finite.argmin()), values.shape[1])
+        raise InputError(f"{path}: entry [{row}, {column}] is {values[row, column]}, not finite")
+    return values
+
+
+def _read_text(source: Source) -> Matrix:
+    head = source.read()
+    separator, rows = guess_separator(source, head)
+    first, named = _corner(source, rows)
+    # Some programs end every row with a separator.
+    width, end = len(first.cells), max(row.filled for row in rows if row.line >= first.line)
+    marks = Marks()
+    names: list[str] = []
+    parts, entries = [], 0
+    for block in _blocks(source, head.since(first.line)):
+        part = list(records(source, block, separator))
+        for row in part:
+            if len(row.cells) != width or row.filled > end:
+                raise ragged(source, row, min(width, end), separator)
+        entries += len(part) * (end - named)
+        _check_entries(source.path, entries)
+        if part:
+            names += [row.cells[0].strip() for row in part if named]
+            parts.append(_numbers(source, part, range(named, end), marks))
+    return Matrix(np.concatenate(parts), tuple(names) if named else None)
+
+
+def _blocks(source: Source, block: Block) -> Iterator[Block]:
+    while block.text:
+        yield block
+        block = source.read()
+
+
+def _numbers(source: Source, rows: list[Record], places: range, marks: Marks) -> Floats:
+    cells = [cell for row in rows for cell in row.cells[places.start : places.stop]]
+    numbers = parse_numbers(cells, marks)
+    if not (finite := np.isfinite(numbers)).all():
+        i = int(finite.argmin())
+        row, column = divmod(i, len(places))
+        why = why_no_number(cells[i]) if math.isnan(numbers[i]) else "is not finite"
+        problem = f"column {places[column] + 1} is {show(cells[i])}, which {why}"
+        raise source.error(rows[row].line, problem)
+    return numbers.reshape(len(rows), -1)
+
+
+def _is_entry(cell: str) -> bool:
+    cell = cell.strip()
+    return bool(cell) and (is_number(cell) or is_missing(cell) or bool(_ENTRY.fullmatch(cell)))
+
+
+def _corner(source: Source, rows: list[Record]) -> tuple[Record, bool]:
+    """The first row of numbers, and whether the first column holds names."""
+    start = next((i for i, row in enumerate(rows) if any(map(_is_entry, row.cells))), None)
+    if start is None:
+        raise source.error(rows[-1].line, "expected rows of numbers, and found none")
+    first, *rest = rows[start:]
+    labels = [row.cells[0].strip() for row in rest]
+    worded = not any(map(_is_entry, labels))
+    if rest and fold(first.cells[0]) in _NAME_HEADERS and (worded or _counts_up(labels)):
+        return rest[0], True
+    header = rows[start - 1].cells if start else []
+    headed = len(header) == len(first.cells) > 1 and fold(header[0]) in _NAME_HEADERS
+    named = headed or (worded and bool(first.cells[0].strip()) and not _is_entry(first.cells[0]))
+    if len(header) != len(first.cells) and _numbers_the_columns(first, rest, named):
+        raise source.error(
+            first.line,
+            "this row could be the columns' numbers or a row of the matrix. "
+            "Remove it if it is a header; otherwise write its entries with a point, as in 1.0",
+        )
+    return first, named
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """Whether `cells` are 0, 1, 2, … or 1, 2, 3, …"""
+    return any(cells == [str(i + start) for i in range(len(cells))] for start in (0, 1))
+
+
+def _numbers_the_columns(first: Record, rest: list[Record], named: bool) -> bool:
+    """Whether the first row counts up as a data frame's header does, unlike the other rows."""
+    cells = [cell.strip() for cell in first.cells[named : first.filled]]
+    if not rest or len(cells) < 2 or not _counts_up(cells) or (cells[0] == "1" and not named):
+        return False
+    others = [cell for row in rest for cell in row.cells[named : first.filled]]
+    smaller = len(cells) > 2 and bool((parse_numbers(others) < int(cells[-1])).all())
+    return smaller or not any(cell.strip(" -").isdigit() for cell in others)
+
+
+def _check_entries(path: PathLike, entries: int) -> None:
+    if entries > MAX_ENTRIES:
+        raise LimitError(
+            f"{path}: the matrix is past the limit of {MAX_ENTRIES:,} entries. {_ADVICE}"
+        )

@@ -1,0 +1,115 @@
+"""Splitting lines into rows of cells, one row at a time."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from ldpsim.errors import InputError
+from ldpsim.tables.source import Block, Source
+
+# A comma comes last, because it also turns up in numbers and in prose.
+SEPARATORS = "\t;|,"
+HEAD_ROWS = 100
+
+
+class QuoteError(InputError):
+    """A row that cannot be split into cells, which starts on `line`."""
+
+    line: int
+
+
+class Record(NamedTuple):
+    """A row's cells, and the line on which it starts."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        """The number of cells up to the last one that is not blank."""
+        return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1].strip()), 0)
+
+
+def records(source: Source, block: Block, separator: str, peek: bool = False) -> Iterator[Record]:
+    """The rows that start in `block`, less the empty ones.
+
+    A quoted cell that is still open at the block's end is finished from `source`, unless this is
+    only a `peek`.
+    """
+    text = block.text
+    if '" ' in text:
+        text = re.sub(f'"(?<!"") +(?=[{separator}\n])', '"', text)
+    lines = text.split("\n")[:-1]
+
+    def feed() -> Iterator[str]:
+        yield from (line + "\n" for line in lines)
+        while not peek and (more := source.read(0).text):
+            yield more
+
+    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)
+    done = 0
+    try:
+        while done < len(lines):
+            cells = next(reader)
+            # A lone "" is how programs write a missing cell in a table of one column.
+            if "".join(cells).strip() or (len(cells) == 1 and '"' in lines[done]):
+                yield Record(block.line + done, cells)
+            done = reader.line_num
+    except csv.Error as error:
+        problem = 'a quote (") is not closed at the end of its cell. Inside quotes, write it as ""'
+        if "field limit" in str(error):
+            problem = (
+                f"a cell is past the limit of {csv.field_size_limit():,} characters, or {problem}"
+            )
+        failure = QuoteError(*source.error(block.line + done, problem).args)
+        failure.line = block.line + done
+        raise failure from error
+
+
+def first_records(source: Source, head: Block, separator: str) -> list[Record]:
+    """The first rows as `separator` would split them. Lines that it cannot split are left out."""
+    # Only so many lines are split, however large the block is.
+    text = head.text.lstrip("\n")
+    lines = text.split("\n", 10 * HEAD_ROWS)[:-1]
+    start = head.line + len(head.text) - len(text)
+    rest = Block(start, "\n".join([*lines, ""]))
+    found: list[Record] = []
+    for _ in range(10):
+        try:
+            for record in islice(records(source, rest, separator, True), HEAD_ROWS - len(found)):
+                found.append(record)
+            break
+        except QuoteError as error:
+            rest = rest.since(error.line + 1)
+    return found
+
+
+def guess_separator(source: Source, head: Block) -> tuple[str, list[Record]]:
+    """The separator that splits most of the first rows into equally many cells, and those rows."""
+    splits = {separator: first_records(source, head, separator) for separator in SEPARATORS}
+
+    def regular_rows(separator: str) -> int:
+        widths = Counter(len(row.cells) for row in splits[separator] if len(row.cells) > 1)
+        return max(widths.values(), default=0)
+
+    best = max(SEPARATORS, key=regular_rows)
+    best = best if regular_rows(best) else ","
+    if not splits[best]:
+        next(records(source, head, best), None)
+        raise InputError(f"{source.path}: the file is empty")
+    return best, splits[best]
+
+
+def ragged(source: Source, record: Record, width: int, separator: str) -> InputError:
+    """The error for a row that does not have `width` cells."""
+    count = len(record.cells)
+    fix = (
+        f"Put quotes around a cell that holds {separator!r}"
+        if count > width
+        else "Give it a cell for each column, or remove it if it is no data"
+    )
+    cells = "1 cell" if count == 1 else f"{count} cells"
+    return source.error(record.line, f"this row has {cells} where the table has {width}. {fix}")

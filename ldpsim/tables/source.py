@@ -1,0 +1,102 @@
+"""A user's text file, read in blocks of whole lines."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from ldpsim.errors import InputError, LimitError
+from ldpsim.files import PathLike
+
+BLOCK_CHARS = 1 << 21
+MAX_LINE_CHARS = 1 << 25
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole lines, each ending in a line feed, and the number of the first."""
+
+    line: int
+    text: str
+
+    def since(self, line: int) -> "Block":
+        """The lines from number `line` on."""
+        return Block(line, self.text.split("\n", line - self.line)[-1])
+
+
+class Source:
+    """An open UTF-8 file, which knows its name and how far it has been read."""
+
+    def __init__(self, path: PathLike, file: TextIO, max_bytes: int, advice: str) -> None:
+        self.path = path
+        self._file = file
+        self._line = 1
+        self._bytes = 0
+        self._max_bytes = max_bytes
+        self._advice = advice
+        self._check_size(os.fstat(file.fileno()).st_size)
+
+    def read(self, chars: int | None = None) -> Block:
+        """About `chars` more characters, up to the end of a line. Empty at the end of the file."""
+        text = self._file.read(BLOCK_CHARS if chars is None else chars)
+        rest = self._file.readline(MAX_LINE_CHARS)
+        text += rest
+        if text and not text.endswith("\n"):
+            text += "\n"
+        block = Block(self._line, text)
+        self._line += text.count("\n")
+        self._bytes += self._checked_length(block)
+        self._check_size(self._bytes - 1)  # a pipe has no size to check beforehand
+        if len(rest) == MAX_LINE_CHARS:
+            raise LimitError(
+                f"{self.path}:{self._line - 1}: the line is past the limit of "
+                f"{MAX_LINE_CHARS:,} characters. Put each row on a line of its own"
+            )
+        return block
+
+    def error(self, line: int, problem: str) -> InputError:
+        """The error for a problem on a line."""
+        return InputError(f"{self.path}:{line}: {problem}")
+
+    def _checked_length(self, block: Block) -> int:
+        text = block.text
+        bad = text.find("\0")
+        try:
+            length = len(text) if text.isascii() else len(text.encode())
+        except UnicodeEncodeError as error:
+            bad = error.start
+        if bad >= 0:
+            raise self.error(
+                block.line + text.count("\n", 0, bad),
+                "this is not UTF-8 text. Save the file with the encoding UTF-8 "
+                '(in a spreadsheet, as "CSV UTF-8")',
+            )
+        return length
+
+    def _check_size(self, size: int) -> None:
+        if size > self._max_bytes:
+            raise LimitError(
+                f"{self.path}: the file is past the limit of {self._max_bytes >> 20:,} MiB. "
+                f"{self._advice}"
+            )
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Turn a failure to read `path` into an `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def open_source(path: PathLike, max_bytes: int, advice: str) -> Iterator[Source]:
+    """Open a text file. `advice` says what to do with one of more than `max_bytes`."""
+    if "\0" in str(path):
+        raise InputError(f"cannot read {path!r}: a file's name cannot hold a NUL")
+    # Bytes that are no UTF-8 are let through here, so that their line can be named.
+    with reading(path), Path(path).open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        yield Source(path, file, max_bytes, advice)

@@ -1,0 +1,185 @@
+"""Reading a table of clients into the codes of a declared domain."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ldpsim.arrays import Array, Ints
+from ldpsim.domain import Attribute, Categories, Domain
+from ldpsim.domain.cells import convert_all, factorize, is_missing, refuse_first
+from ldpsim.domain.names import show
+from ldpsim.domain.numerals import Marks, parse_numbers, why_no_number
+from ldpsim.domain.numeric import Numeric
+from ldpsim.domain.product import find_column
+from ldpsim.errors import InputError, LimitError
+from ldpsim.files import PathLike
+from ldpsim.tables.blocks import Columns, Storage, convert_blocks
+from ldpsim.tables.layout import Layout, find_header, impose_names
+from ldpsim.tables.records import Record
+from ldpsim.tables.source import Block, Source, open_source
+
+MAX_TABLE_BYTES = 1 << 34
+MAX_CODES = 1 << 29
+MAX_CLIENTS = 1 << 53
+_ADVICE = "Split it, or give one row for each different record, with a count column"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The `codes` of each row, and its number of clients and its person's id, if asked for."""
+
+    codes: Ints
+    counts: Ints | None = None
+    ids: Array | None = None
+
+
+@dataclass(frozen=True)
+class _Field:
+    """One column to read: its place in a row, how to hold it, and what to make of it."""
+
+    place: int
+    storage: Storage
+    convert: Callable[[Any], Array]
+
+
+def read_table(
+    path: PathLike,
+    domain: Domain,
+    *,
+    columns: Sequence[str] | None = None,
+    count: str | None = None,
+    id: str | None = None,
+) -> Table:
+    """Read the columns that `domain` names from a UTF-8 table.
+
+    `columns` names the columns of a table that has no header. `count` names a column that says
+    how many clients each row stands for, and `id` one that says whose row it is.
+
+    >>> from ldpsim.domain import Integers
+    >>> from ldpsim.tables import dataset_path
+    >>> read_table(dataset_path("rand-hie"), Domain(Integers("visits", 0, 99))).codes.shape
+    (20190, 1)
+    """
+    with open_table(path) as source:
+        head = source.read()
+        layout = _layout(source, head, domain, columns, [n for n in (count, id) if n is not None])
+        with _at_header(source, layout):
+            fields = [_attribute_field(attribute, layout) for attribute in domain]
+            if count is not None:
+                marks = layout.marks()
+                place = find_column(count, layout.names)
+                fields.append(_Field(place, _storage(marks), partial(_counts, count, marks)))
+            if id is not None:
+                fields.append(_Field(find_column(id, layout.names), "object", partial(_ids, id)))
+        # A column that is read twice is held as text, which serves both uses.
+        wanted = {f.place: f.storage for f in sorted(fields, key=lambda f: f.storage != "number")}
+        parts, rows = [], 0
+        for part in convert_blocks(source, head, layout, wanted, partial(_convert, fields)):
+            parts.append(part)
+            rows += len(part[0])
+            if rows * domain.width > MAX_CODES:
+                raise LimitError(
+                    f"{path}: the table is past the limit of {MAX_CODES:,} codes. {_ADVICE}"
+                )
+    by_field = list(zip(*parts, strict=True))
+    ids = None if id is None else np.concatenate(by_field.pop())
+    counts = None if count is None else np.concatenate(by_field.pop())
+    if counts is not None and counts.sum(dtype=float) > MAX_CLIENTS:
+        raise LimitError(f"{path}: the counts add up to more than 2^53 clients. Scale them down")
+    codes = np.empty((rows, domain.width), np.int64, order="F")
+    for attribute, pieces in zip(domain, by_field, strict=True):
+        start = domain.column(attribute.name)
+        np.concatenate(pieces, out=codes[:, start : start + attribute.width])
+    return Table(codes, counts, ids)
+
+
+open_table = partial(open_source, max_bytes=MAX_TABLE_BYTES, advice=_ADVICE)
+
+
+def _layout(
+    source: Source, head: Block, domain: Domain, columns: Sequence[str] | None, extra: list[str]
+) -> Layout:
+    is_data = partial(_is_data, domain)
+    if columns is None:
+        layout = find_header(source, head, [*domain.names, *extra])
+    else:
+        layout = impose_names(
+            source, head, [columns] if isinstance(columns, str) else columns, is_data
+        )
+    # Where a title would fit the domain as well as a row does, nothing can be told from it.
+    if layout.header and not is_data(layout, layout.header):
+        for record in layout.above:
+            if is_data(layout, record):
+                problem = f"this row is above the header, which is on line {layout.header.line}"
+                raise source.error(record.line, f"{problem}. Move the header to the top")
+    if layout.width == 1 and isinstance(domain.attributes[0], Numeric):
+        return replace(layout, separator="\t")  # so that a comma is a decimal comma
+    return layout
+
+
+def _is_data(domain: Domain, layout: Layout, record: Record) -> bool:
+    if len(record.cells) != layout.width or record.filled < min(2, layout.width):
+        return False
+    try:
+        domain.encode({n: [record.cells[find_column(n, layout.names)]] for n in domain.names})
+    except InputError:
+        return False
+    return True
+
+
+@contextmanager
+def _at_header(source: Source, layout: Layout) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if layout.header:
+            raise source.error(layout.header.line, str(error)) from error
+        raise InputError(f"{source.path}: in `columns`, {error}") from error
+
+
+def _attribute_field(attribute: Attribute, layout: Layout) -> _Field:
+    encode: Callable[[Any], Ints] = attribute.encode
+    storage: Storage = "category" if isinstance(attribute, Categories) else "object"
+    if isinstance(attribute, Numeric):
+        marks = layout.marks(max(-attribute.min, attribute.max))
+        encode = partial(attribute.encode, marks=marks)
+        storage = _storage(marks)
+    # Until all blocks are in, codes are kept in the smallest type that holds them.
+    small = np.min_scalar_type(attribute.size - 1) if attribute.size <= 2**32 else np.int64
+    return _Field(
+        find_column(attribute.name, layout.names),
+        storage,
+        lambda column: encode(column).astype(small).reshape(-1, attribute.width),
+    )
+
+
+def _storage(marks: Marks) -> Storage:
+    return "object" if marks.doubt_point else "number"
+
+
+def _convert(fields: list[_Field], columns: Columns) -> list[Array]:
+    return convert_all(partial(field.convert, columns[field.place]) for field in fields)
+
+
+def _counts(name: str, marks: Marks, column: Any) -> Ints:
+    cells, places = factorize(column)
+    numbers = parse_numbers(cells, marks)
+    fits = (numbers >= 0) & (numbers <= MAX_CLIENTS) & (np.floor(numbers) == numbers)
+
+    def problem(i: int) -> str:
+        why = why_no_number(cells[i]) if np.isnan(numbers[i]) else "is no whole number of clients"
+        return f"the count {show(name)} is {show(cells[i])}, which {why}"
+
+    refuse_first(~fits, places, problem)
+    return numbers.astype(np.int64)[places]
+
+
+def _ids(name: str, column: Any) -> Array:
+    cells, places = factorize(column)
+    absent = np.fromiter(map(is_missing, cells), bool, len(cells))
+    refuse_first(absent, places, lambda _: f"the id {show(name)} is missing. Every row needs one")
+    return np.array([cell.strip() for cell in cells], dtype=object)[places]

@@ -1,0 +1,34 @@
+"""Writing tables that are safe to open in a spreadsheet."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from ldpsim.files import PathLike, atomic_write
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A spreadsheet set to another separator starts a new cell after a semicolon, tab or line break.
+_FORMULA = re.compile(r"^(?=[\t\r]|\s*[=+\-@])|(?<=[;\t\r\n])(?=[ \"]*[=+\-@])")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+def write_csv(frame: "pd.DataFrame", path: PathLike) -> None:
+    """Write `frame`, without its index, as UTF-8. A reader sees the whole file or the old one.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe in front.
+    """
+    safe = frame.copy(deep=False)
+    for i, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biufcmM":
+            safe.isetitem(i, frame.iloc[:, i].astype(object).map(_as_text).to_numpy())
+    with atomic_write(path) as file:
+        # With CRLF at the ends of rows, a cell that holds either character is quoted.
+        header = [_as_text(str(name)) for name in frame.columns]
+        safe.to_csv(file, index=False, header=header, lineterminator="\r\n", encoding="utf-8")
+
+
+def _as_text(cell: Any) -> Any:
+    if not isinstance(cell, str) or _NUMBER.fullmatch(cell):
+        return cell
+    return _FORMULA.sub("'", cell)
