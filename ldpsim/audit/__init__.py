@@ -1,0 +1,1 @@
+"""Checks on the privacy that a mechanism really has."""

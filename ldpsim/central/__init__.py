@@ -1,0 +1,1 @@
+"""Mechanisms for a trusted curator, who sees the records and adds noise once."""
