@@ -5,11 +5,12 @@ Minimise γ₂(M + θ1ᵀ) over L ≤ M ≤ H, with the row shift θ either free
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ldpsim.arrays import Floats
+from ldpsim.arrays import Bools, Floats
 from ldpsim.norms.linalg import squared_norms, weighted_norm
 
 
@@ -62,13 +63,21 @@ class Box:
 
         That needs no weight toward an open side and, for a free shift, rows that sum to zero.
         """
-        U = np.where(np.isinf(np.where(matrix > 0, self.low, self.high)), 0.0, matrix)
-        U = U.astype(float, copy=False)
+        low, high, open_below, open_above = self._sides
+        allowed = ~(open_below & (matrix > 0) | open_above & (matrix < 0))
+        U = np.multiply(matrix, allowed, dtype=float)
         if self.free_shift:
-            closed = np.isfinite(self.high - self.low) * q
+            closed = ~(open_below | open_above) * q
             U -= closed * (U.sum(axis=1) / closed.sum(axis=1))[:, None]
-        corner = np.where(U > 0, self.low, np.where(U < 0, self.high, 0.0))
-        product = float(np.vdot(U, corner))
+        product = float(np.minimum(U * low, U * high).sum())
         if product <= 0:
             return Witness(np.zeros_like(U), p, q, 0.0)
         return Witness(U, p, q, product / weighted_norm(U, p, q))
+
+    @cached_property
+    def _sides(self) -> tuple[Floats, Floats, Bools, Bools]:
+        """The sides with each open one moved onto its opposite, and where those are."""
+        below, above = np.isinf(self.low), np.isinf(self.high)
+        low = np.where(below, self.high, self.low) if below.any() else self.low
+        high = np.where(above, self.low, self.high) if above.any() else self.high
+        return low, high, below, above

@@ -11,19 +11,25 @@ from ldpsim.norms import sdp
 from ldpsim.norms.linalg import squared_norms, weighted_norm
 from ldpsim.norms.result import NormResult
 
-_MAX_STEPS = 20_000
+_MAX_STEPS = 5000
 
 
 def solve(matrix: Floats, solver: str, tol: float) -> NormResult:
     """Certified bounds on γ₂*(matrix)."""
+    result = _solve_with(matrix, "sdp" if solver == "sdp" else "first-order", tol)
+    if result.converged or not sdp.should_finish(solver, matrix.shape):
+        return result
+    return min(result, _solve_with(matrix, "sdp", tol), key=lambda found: found.gap)
+
+
+def _solve_with(matrix: Floats, solver: str, tol: float) -> NormResult:
     m, n = matrix.shape
     scale = float(np.abs(matrix).max())
     G = matrix / (scale or 1)
-    solver = "sdp" if solver == "sdp" else "first-order"
-    if not scale:
-        columns, p, q = np.ones((n, 1)), np.full(m, 1 / m), np.full(n, 1 / n)
-    else:
+    if scale:
         columns, p, q = sdp.solve_dual(G, tol) if solver == "sdp" else _ascend(G, tol)
+    else:
+        columns, p, q = np.ones((n, 1)), np.full(m, 1 / m), np.full(n, 1 / n)
     columns, _ = _unit(columns)
     rows, pull = _unit(G @ columns)
     upper = scale * weighted_norm(G, p, q)

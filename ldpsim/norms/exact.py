@@ -24,7 +24,7 @@ def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
     origin = box.low[:, 0] if box.free_shift else np.zeros(m)
     matrix = box.low - origin[:, None]
     # W = X Yᵀ. Every step only changes the basis between the two, so the product stays exact.
-    X, Y = skeleton(matrix) if m >= n else skeleton(matrix.T)[::-1]
+    X, Y = skeleton(matrix)
     weights = Weights((m, n), tol)
     ascent = Ascent(weights, slack=0.1 * tol)
     fixed = box.row_weights
@@ -33,11 +33,7 @@ def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
         p, q = weights.sides[0] if fixed is None else fixed, weights.sides[1]
         # The best shift for these weights centres each row.
         mean = q @ Y if box.free_shift else np.zeros(Y.shape[1])
-        centred = Y - mean if box.free_shift else Y
-        if m >= n:
-            rows, columns, s = _balance(X, p, centred, q, tol)
-        else:
-            columns, rows, s = _balance(centred, q, X, p, tol)
+        rows, columns, s = _balance(X, p, Y - mean if box.free_shift else Y, q, tol)
         a, b = squared_norms(rows), squared_norms(columns)
         if (value := min(p @ a, q @ b)) > lower:
             lower, improved, dual = value, step, (rows, columns, s, p, q)
@@ -56,8 +52,7 @@ def _balance(
     X: Floats, p: Floats, Y: Floats, q: Floats, tol: float
 ) -> tuple[Floats, Floats, Floats]:
     """The factors of X Yᵀ that the weights give, and the singular values S."""
-    # Y has as many nonzero entries as rows and columns only where it is the identity.
-    identity = np.count_nonzero(Y) == Y.shape[0] == Y.shape[1] and (np.diag(Y) == 1).all()
+    identity = Y.shape[0] == Y.shape[1]
     if identity:
         X = X * np.sqrt(q)
     else:

@@ -24,25 +24,29 @@ def weighted_norm(matrix: Floats, row_weights: Floats, column_weights: Floats) -
     return float(np.sqrt(np.linalg.eigvalsh(gram)[-1]))
 
 
-def skeleton(tall: Floats) -> tuple[Floats, Floats]:
-    """X and Y with `tall` = X Yᵀ, where X is as many of its columns as its rank.
+def skeleton(matrix: Floats) -> tuple[Floats, Floats]:
+    """X and a well-conditioned Y with M = X Yᵀ, each with as many columns as M has rank.
 
-    Y is the identity at full rank. Rows are scaled first, so that small ones stay accurate.
+    Y is square only if it is the identity. Rows are scaled first, so small ones stay accurate.
     """
-    n = tall.shape[1]
-    sizes = np.abs(tall).max(axis=1, keepdims=True)
-    scaled = tall / np.where(sizes > 0, sizes, 1)
+    m, n = matrix.shape
+    sizes = np.abs(matrix).max(axis=1, keepdims=True)
+    scaled = matrix / np.where(sizes > 0, sizes, 1)
+    if m < n:
+        span, triangle = linalg.qr(scaled.T, mode="economic", check_finite=False)
+        X, Y = skeleton(triangle.T)
+        return X * sizes, span if len(Y) == Y.shape[1] else span @ Y
     # Cholesky is quick, but blind below the square root of the rounding error: check its answer.
     gram = scaled.T @ scaled
     triangle, order, rank, _ = linalg.lapack.dpstrf(gram, tol=1e-11 * gram.diagonal().max())
     if rank == n:
-        return tall, np.eye(n)
-    kept, mix = _interpolation(triangle, order - 1, rank)
-    if np.abs(scaled[:, kept] @ mix.T - scaled).max() > _RANK_TOLERANCE:
+        return matrix, np.eye(n)
+    kept, Y = _interpolation(triangle, order - 1, rank)
+    if np.abs(scaled[:, kept] @ Y.T - scaled).max() > _RANK_TOLERANCE:
         triangle, order = linalg.qr(np.linalg.qr(scaled, mode="r"), mode="r", pivoting=True)
         rank = int(np.sum(np.abs(np.diag(triangle)) > _RANK_TOLERANCE))
-        kept, mix = _interpolation(triangle, order, rank)
-    return (tall, np.eye(n)) if rank == n else (tall[:, kept], mix)
+        kept, Y = _interpolation(triangle, order, rank)
+    return (matrix, np.eye(n)) if rank == n else (matrix[:, kept], Y)
 
 
 def _interpolation(triangle: Floats, order: Ints, rank: int) -> tuple[Ints, Floats]:
@@ -53,15 +57,15 @@ def _interpolation(triangle: Floats, order: Ints, rank: int) -> tuple[Ints, Floa
     return order[:rank], mix
 
 
-def factor_under(tall: Floats, gram: Floats) -> tuple[Floats, Floats]:
+def factor_under(matrix: Floats, gram: Floats) -> tuple[Floats, Floats]:
     """Vectors for the rows and columns of M, as long as its rank, whose inner products are M.
 
     For the positive definite K = `gram`, column j gets a squared length of at most K_jj, and row
     i one of M_i K⁻¹ M_iᵀ. No factorization whose columns have the Gram matrix K does better.
     """
-    basis, mix = skeleton(tall)
+    X, Y = skeleton(matrix)
     root = np.linalg.cholesky(gram)
-    if mix.shape == root.shape:
-        return linalg.solve_triangular(root, tall.T, lower=True, check_finite=False).T, root
-    triangle = np.linalg.qr(linalg.solve_triangular(root, mix, lower=True), mode="r")
-    return basis @ triangle.T, linalg.solve_triangular(triangle, mix.T, trans="T").T
+    if Y.shape == root.shape:
+        return linalg.solve_triangular(root, X.T, lower=True, check_finite=False).T, root
+    triangle = np.linalg.qr(linalg.solve_triangular(root, Y, lower=True), mode="r")
+    return X @ triangle.T, linalg.solve_triangular(triangle, Y.T, trans="T").T

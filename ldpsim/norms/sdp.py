@@ -44,10 +44,7 @@ def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
     matrix = np.clip(point.value, box.low, box.high) + shift[:, None]
     blocks = np.block([[gram.value[:m, :m], matrix], [matrix.T, gram.value[m:, m:]]])
     blocks += (max(-np.linalg.eigvalsh(blocks)[0], 0) + 1e-10 * t.value) * np.eye(m + n)
-    if m >= n:
-        rows, columns = factor_under(matrix, blocks[m:, m:])
-    else:
-        columns, rows = factor_under(matrix.T, blocks[:m, :m])
+    rows, columns = factor_under(matrix, blocks[m:, m:])
     p, q = _weights(diagonal.dual_value, cone.dual_value, m)
     return Factors(rows, columns, shift), box.certify(-cone.dual_value[:m, m:], p, q)
 

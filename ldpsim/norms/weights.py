@@ -104,16 +104,21 @@ class Momentum:
         self._weights = weights
         self._barrier = barrier
         self._rate = _PLAIN_STEP
+        self._gains = np.ones_like(weights.logs)
         self._velocity = np.zeros_like(weights.logs)
+        self._slope = np.zeros_like(weights.logs)
         self._run = 0
 
     def advance(self, row_squares: Floats, column_squares: Floats) -> None:
         """Move the weights, given the vectors' squared lengths."""
         weights = self._weights
-        slope = np.clip(weights.slope(row_squares, column_squares, self._barrier), -1, 1)
+        slope = weights.slope(row_squares, column_squares, self._barrier).clip(-0.4, 1)
+        # A weight speeds up while its slope keeps its sign, and slows down when that flips.
+        self._gains = (self._gains * (1 + 0.3 * np.sign(slope * self._slope))).clip(0.2, 2)
+        self._slope = slope
         self._run = self._run + 1 if (slope * weights.values) @ self._velocity > 0 else 0
-        self._velocity *= min(self._run / (self._run + 3), 0.95)
-        self._velocity += self._rate * slope
+        self._velocity *= min(self._run / (self._run + 4), 0.95)
+        self._velocity += np.minimum(self._rate * self._gains * slope, _PLAIN_STEP)
         weights.move_to(weights.logs + self._velocity)
 
     def calm(self) -> None:

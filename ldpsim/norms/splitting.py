@@ -1,0 +1,135 @@
+"""ADMM's steps on the weighted trace norm in a box, and the certificates that they offer.
+
+A step shrinks the weighted singular values of Z + D, which gives X with its factors. It then
+clips X − D to the box, which gives Z, and keeps what the clip changed as the multiplier D.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from ldpsim.arrays import Floats
+from ldpsim.norms.box import Box, Witness
+from ldpsim.norms.linalg import squared_norms
+from ldpsim.norms.weights import Weights
+
+_RELAXATION = 1.7
+
+
+class Candidate(NamedTuple):
+    """A shifted matrix of the box, stood upright, and a Gram matrix for `factor_under`."""
+
+    bound: float
+    tall: Floats
+    gram: Floats
+    shift: Floats
+
+
+class Splitting:
+    """The iterates.
+
+    Attributes:
+        value: The weighted trace norm of X, which estimates the optimum.
+        longest: The product of the largest norms of X's factors.
+        row_squares, column_squares: All the squared norms of those factors.
+        precision: Single precision is faster, and enough until progress stalls.
+    """
+
+    def __init__(self, box: Box, weights: Weights, tol: float) -> None:
+        """Start at the box's smallest matrix, with the multiplier that would prove it optimal."""
+        self.precision: type = np.float32
+        self._box, self._weights, self._tol = box, weights, tol
+        self._low, self._high = box.low, box.high
+        self._X = self._Z = np.clip(0.0, box.low, box.high)
+        self._threshold = 0.0
+        self._read_weights()
+        U, V = self._shrink(self._Z)
+        # A high threshold makes the fastest start, and a low one the fastest finish.
+        mean_singular_value = self.value / min(box.low.shape)
+        self._threshold = min(max(2.8 * tol**0.25, 0.3), 1.0) * mean_singular_value
+        self._removed = self._threshold * U @ V.T
+        self._clip(self._removed)
+
+    def advance(self) -> None:
+        """Take one step under the current weights."""
+        if self._Z.dtype != self.precision:
+            arrays = self._box.low, self._box.high, self._Z, self._D
+            with np.errstate(over="ignore"):  # A side that far away may as well be open.
+                self._low, self._high, self._Z, self._D = (a.astype(self.precision) for a in arrays)
+        root_p, root_q = self._root_p, self._root_q
+        self._read_weights()
+        # Hold diag(√p) D diag(√q) still: its singular values belong at the threshold or below.
+        D = self._D
+        D *= (root_p / self._root_p).astype(D.dtype)[:, None]
+        D *= (root_q / self._root_q).astype(D.dtype)
+        target = self._Z + D
+        self._shrink(target)
+        self._X = self._rows @ self._columns.T
+        if self._box.free_shift:
+            self._X += self._mean[:, None]
+        self._removed = np.subtract(target, self._X, out=target)
+        self._clip(D)
+
+    def candidate(self) -> Candidate:
+        """Clip X to the box. One side's vectors, all lengthened alike, absorb the change."""
+        shift = -self._mean.astype(float)
+        matrix = np.minimum(np.maximum(self._X, self._box.low), self._box.high) + shift[:, None]
+        m, n = matrix.shape
+        tall, short = (matrix, self._columns) if m >= n else (matrix.T, self._rows)
+        short = short.astype(float)
+        gram = short @ short.T
+        square = (gram.diagonal().max() or 1) * (1 + 0.3 * self._tol)
+        np.fill_diagonal(gram, square)
+        vectors = linalg.blas.dtrsm(1.0, np.linalg.cholesky(gram).T, tall.T, trans_a=True).T
+        return Candidate(float(np.sqrt(squared_norms(vectors).max() * square)), tall, gram, shift)
+
+    def witness(self) -> Witness:
+        """What the shrinkage removed is a subgradient of the trace norm."""
+        p, q = self._weights.sides
+        return self._box.certify(self._removed * p[:, None] * q, p, q)
+
+    def _read_weights(self) -> None:
+        self._root_p, self._root_q = (np.sqrt(w, dtype=self._Z.dtype) for w in self._weights.sides)
+
+    def _shrink(self, matrix: Floats) -> tuple[Floats, Floats]:
+        """Keep the factors of the shrunk matrix, and return its unweighted singular vectors."""
+        self._mean: Floats = np.zeros(len(matrix))
+        if self._box.free_shift:
+            # The best shift for these weights centres each row.
+            self._mean = matrix @ self._root_q**2
+            matrix = matrix - self._mean[:, None]
+        if matrix.shape[0] >= matrix.shape[1]:
+            U, s, V = _weighted_svd(matrix, self._root_p, self._root_q, self._threshold)
+        else:
+            V, s, U = _weighted_svd(matrix.T, self._root_q, self._root_p, self._threshold)
+        s = np.maximum(s - self._threshold, 0)
+        self._rows, self._columns = U * np.sqrt(s), V * np.sqrt(s)
+        self.row_squares = squared_norms(self._rows)
+        self.column_squares = squared_norms(self._columns)
+        self.value = float(s.sum())
+        self.longest = float(np.sqrt(self.row_squares.max()) * np.sqrt(self.column_squares.max()))
+        return U, V
+
+    def _clip(self, D: Floats) -> None:
+        moved = self._X - self._Z
+        moved *= _RELAXATION
+        moved += self._Z
+        moved -= D
+        self._Z = np.minimum(np.maximum(moved, self._low), self._high)
+        self._D: Floats = np.subtract(self._Z, moved, out=moved)
+
+
+def _weighted_svd(
+    tall: Floats, root_p: Floats, root_q: Floats, threshold: float
+) -> tuple[Floats, Floats, Floats]:
+    """diag(p)^(−½) U, S and diag(q)^(−½) V above a threshold, for USVᵀ = diag(√p) M diag(√q)."""
+    half = tall * root_q
+    weighted = half * root_p[:, None]
+    gram = weighted.T @ weighted
+    # numpy's eigh would work in double precision.
+    squares, V = linalg.eigh(gram.T, driver="evd", overwrite_a=True, check_finite=False)
+    noise = 10 * np.finfo(squares.dtype).eps * squares[-1]
+    first = np.searchsorted(squares, max(threshold**2, noise), side="right")
+    s, V = np.sqrt(squares[first:]), V[:, first:]
+    return half @ (V / s), s, V / root_q[:, None]
