@@ -27,3 +27,7 @@ class PrivacyError(LdpsimError):
 
 class StorageError(LdpsimError, OSError):
     """A file that could not be written."""
+
+
+class ClusterError(LdpsimError):
+    """Workers that cannot be reached, or were lost."""

@@ -77,6 +77,14 @@ class Support:
     two_others: Fraction
     most: int  # the most values that one message supports
 
+    @property
+    def covariance(self) -> tuple[Fraction, Fraction, Fraction, Fraction]:
+        """The a, b, c, d of x's votes' covariance a·I + b·11ᵀ + c·(e_x1ᵀ + 1e_xᵀ) + d·e_xe_xᵀ."""
+        p, q = self.own, self.other
+        b = self.two_others - q * q
+        c = self.own_and_other - p * q - b
+        return q * (1 - q) - b, b, c, p * (1 - p) - q * (1 - q) - 2 * c
+
 
 class SupportChannel(Channel):
     """A channel whose message votes for a set of values, which more often holds the true one."""

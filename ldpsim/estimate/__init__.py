@@ -2,5 +2,6 @@
 
 from ldpsim.estimate.estimate import Estimate
 from ldpsim.estimate.noise import Noise
+from ldpsim.estimate.pooling import pool
 
-__all__ = ["Estimate", "Noise"]
+__all__ = ["Estimate", "Noise", "pool"]

@@ -1,5 +1,29 @@
 """Who holds what: tables, and distributions to draw clients from."""
 
+from ldpsim.populations.distributions import (
+    discretised,
+    independent,
+    made_up_words,
+    mixture,
+    point,
+    steps,
+    uniform,
+    weighted,
+    zipf,
+)
+from ldpsim.populations.people import one_row_each
 from ldpsim.populations.population import Population
 
-__all__ = ["Population"]
+__all__ = [
+    "Population",
+    "discretised",
+    "independent",
+    "made_up_words",
+    "mixture",
+    "one_row_each",
+    "point",
+    "steps",
+    "uniform",
+    "weighted",
+    "zipf",
+]

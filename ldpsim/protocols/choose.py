@@ -43,12 +43,17 @@ def design(
     ('subset', 227.4)
     """
     request = checked_request(workload, epsilon, objective, prior, max_bits)
-    if checks.one_of("method", method, ["auto", *METHODS]) == "auto":
+    if checks.one_of("method", method, method_names()) == "auto":
         return best(request)
     try:
         return build(request, method)
     except NotApplicableError as error:
         raise NotApplicableError(f"method {method!r} does not apply: {error}") from error
+
+
+def method_names() -> list[str]:
+    """What `design` takes as its method."""
+    return ["auto", *METHODS]
 
 
 def checked_request(

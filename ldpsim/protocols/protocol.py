@@ -8,11 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from ldpsim import checks
+from ldpsim.accounting import shuffling
 from ldpsim.arrays import Floats
 from ldpsim.client import Randomizer
-from ldpsim.populations.population import check_clients
+from ldpsim.errors import PrivacyError
 from ldpsim.protocols.limit import workload_bound
 from ldpsim.server import Aggregator, Decoder
+from ldpsim.transcript import Transcript
 from ldpsim.workloads import Workload
 
 
@@ -68,9 +70,17 @@ class Protocol:
             return max(self.risk / self.lower_bound, 1.0)
         return math.inf if self.risk > 1e-9 else 1.0
 
+    def shuffled_epsilon(self, transcript: Transcript, delta: float) -> float:
+        """The central ε, at this δ, of a transcript of honest clients that has been shuffled."""
+        shuffling.check_anonymous(self.workload.domain)
+        if not transcript.shuffled:
+            raise PrivacyError("this transcript has not been shuffled, so only its local ε holds")
+        clients = self.aggregator.tally(transcript).count
+        return shuffling.shuffled_epsilon(self.epsilon, clients, delta)
+
     def rmse(self, clients: float) -> float:
         """The root mean square error of the answers, on the worst data."""
-        return math.sqrt(self._mean_variance / check_clients(clients))
+        return math.sqrt(self._mean_variance / checks.whole("clients", clients))
 
     def failure(self, alpha: float, clients: float, *, population: bool = False) -> float:
         """A bound on the chance that any answer is off by more than `alpha`.
@@ -92,7 +102,7 @@ class Protocol:
 
     def accuracy(self, clients: float, beta: float = 0.05, *, population: bool = False) -> float:
         """The α that this many clients guarantee: the inverse of `clients_needed`."""
-        count, beta = check_clients(clients), checks.fraction("beta", beta)
+        count, beta = checks.whole("clients", clients), checks.fraction("beta", beta)
         return least(lambda alpha: self.failure(alpha, count, population=population) <= beta)
 
     @cached_property

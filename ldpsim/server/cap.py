@@ -43,21 +43,21 @@ class CapDecoder(MatrixDecoder):
         return inverse @ tally.sums / (tally.count * self.channel.lean) + offset
 
     def variance_of(self, rows: Floats) -> Floats:
-        left, along = self._project(rows)
+        left, along = self.project(rows)
         return np.asarray((left**2).sum(axis=1)[:, None] + (self.channel.spread - 1) * along**2)
 
     def cross(self, distribution: Floats, first: Floats, second: Floats) -> Floats:
-        (left, along), (other_left, other_along) = self._project(first), self._project(second)
+        (left, along), (other_left, other_along) = self.project(first), self.project(second)
         return (
             left @ other_left.T + (self.channel.spread - 1) * along * distribution @ other_along.T
         )
 
     def tail_scales(self) -> Floats:
         # Across the value's direction the message is exactly Gaussian, with scale 0.
-        _, along = self._project(self.queries.rows())
+        _, along = self.project(self.queries.rows())
         return np.asarray(abs(along).max(axis=1) * _tail_scale(self.channel))
 
-    def _project(self, rows: Floats) -> tuple[Floats, Floats]:
+    def project(self, rows: Floats) -> tuple[Floats, Floats]:
         """R/m, and its product with each value's direction."""
         left = rows @ self._affine[0] / self.channel.lean
         return left, left @ self.channel.directions.T

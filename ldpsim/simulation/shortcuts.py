@@ -1,28 +1,126 @@
 """Drawing the summed statistics of many clients without making their messages."""
 
-from functools import singledispatch
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, singledispatch
 
 import numpy as np
 
 from ldpsim.arrays import Array, Ints
-from ldpsim.channels import BitVector, Channel, Table
-from ldpsim.errors import NotApplicableError
+from ldpsim.channels import BitVector, Channel, Choice, GaussianCap, Subset, SupportChannel, Table
+from ldpsim.channels.base import MAX_LISTED_ENTRIES
 from ldpsim.randomness import TOTAL
+from ldpsim.server.sums import empty_sums
+from ldpsim.simulation import gaussian
+
+Draw = Callable[[Ints, Ints, np.random.Generator], Array]
+
+# A count is taken as normal from this variance on. Its skewness is then at most 0.02.
+_NORMAL_VARIANCE = 2500
+# Up to here, each client's position along their own direction is drawn.
+_EXACT_CAP_CLIENTS = 100_000
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """`draw(inputs, counts, rng)` gives the statistics of `counts[i]` clients who hold `inputs[i]`.
+
+    `cost` is about how many binomial draws that takes. One that is not `exact` has the right mean
+    and covariance, and takes a sum over very many clients as normal.
+    """
+
+    draw: Draw
+    cost: float
+    exact: bool = True
 
 
 @singledispatch
-def draw_sums(channel: Channel, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
-    """The statistics of `counts[i]` clients who hold `inputs[i]`, for each i."""
-    raise NotApplicableError("this method's tally cannot be drawn at once")
+def shortcut(channel: Channel, rows: int, clients: float) -> Shortcut | None:
+    """The shortcut for that many clients, who hold at most `rows` different inputs."""
+    return None
 
 
-@draw_sums.register
-def _(channel: Table, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
-    return np.asarray(rng.multinomial(counts, channel.weights.T[inputs] / TOTAL).sum(axis=0))
+@shortcut.register
+def _(channel: Table, rows: int, clients: float) -> Shortcut | None:
+    return Shortcut(partial(_listed, channel), min(rows, channel.size) * channel.outcomes)
 
 
-@draw_sums.register
-def _(channel: BitVector, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
+@shortcut.register
+def _(channel: BitVector, rows: int, clients: float) -> Shortcut | None:
+    return Shortcut(partial(_bits, channel), 2 * channel.size)
+
+
+@shortcut.register
+def _(channel: SupportChannel, rows: int, clients: float) -> Shortcut | None:
+    if isinstance(channel, Subset) and channel.members == 1:
+        return Shortcut(partial(_responses, channel), 2 * channel.size)
+    if channel.outcomes:
+        listable = channel.outcomes * channel.size <= MAX_LISTED_ENTRIES
+        cost = min(rows, channel.size) * channel.outcomes + channel.outcomes * channel.size / 8
+        return Shortcut(partial(_listed, channel), cost) if listable else None
+    other = channel.support.other
+    if clients * other * (1 - other) < _NORMAL_VARIANCE:
+        return None
+    return Shortcut(partial(gaussian.votes, channel), channel.size, exact=False)
+
+
+@shortcut.register
+def _(channel: GaussianCap, rows: int, clients: float) -> Shortcut | None:
+    exact = clients <= _EXACT_CAP_CLIENTS
+    cost = min(rows, channel.size) * channel.shape[0] / 4 + exact * clients
+    return Shortcut(partial(gaussian.cap, channel, exact), cost, exact)
+
+
+@shortcut.register
+def _(channel: Choice, rows: int, clients: float) -> Shortcut | None:
+    each = zip(channel.parts, channel.shares, strict=True)
+    parts = [found for part, share in each if (found := shortcut(part, rows, clients * share))]
+    if len(parts) < len(channel.parts):
+        return None
+    cost = sum(rows + part.cost + 500 for part in parts)
+    return Shortcut(partial(_choices, channel, parts), cost, all(part.exact for part in parts))
+
+
+def _listed(channel: Channel, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
+    holders = np.bincount(inputs, counts).astype(np.int64)
+    held = np.flatnonzero(holders)
+    return np.asarray(rng.multinomial(holders[held], channel.probabilities_at(held).T).sum(axis=0))
+
+
+def _bits(channel: BitVector, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
     holders = np.bincount(inputs, counts, channel.size).astype(np.int64)
     own = rng.binomial(holders, channel.own / TOTAL)
     return np.asarray(own + rng.binomial(counts.sum() - holders, channel.other / TOTAL))
+
+
+def _responses(channel: Subset, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
+    # The same channel: the truth with probability p − q, or else any of the values.
+    holders = np.bincount(inputs, counts, channel.size).astype(np.int64)
+    truthful = rng.binomial(holders, float(channel.support.own - channel.support.other))
+    anything = np.full(channel.size, 1 / channel.size)
+    return np.asarray(truthful + rng.multinomial(counts.sum() - truthful.sum(), anything))
+
+
+def _choices(
+    channel: Choice, parts: list[Shortcut], inputs: Ints, counts: Ints, rng: np.random.Generator
+) -> Array:
+    sizes, sums, weight_left = [], [], TOTAL
+    for weight, view, part, inner in zip(
+        channel.weights.tolist(), channel.views, channel.parts, parts, strict=True
+    ):
+        chosen = rng.binomial(counts, weight / weight_left)
+        counts, weight_left, held = counts - chosen, weight_left - weight, np.flatnonzero(chosen)
+        sizes.append(chosen.sum())
+        sums.append(
+            inner.draw(view.read(inputs[held]), chosen[held], rng)
+            if len(held)
+            else empty_sums(part)
+        )
+    return np.concatenate([sizes, *sums])
+
+
+def cost_of_client(channel: Channel) -> float:
+    """About how many binomial draws take as long as one client's message."""
+    entries = math.prod(channel.shape)
+    return (1 if isinstance(channel, Choice) else 0.25) + (entries / 2 if channel.shape else 0)

@@ -1,0 +1,38 @@
+"""One estimate for several cohorts of clients."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ldpsim.arrays import Floats, Ints
+from ldpsim.errors import InputError
+from ldpsim.estimate.estimate import Estimate
+from ldpsim.estimate.noise import Noise
+
+
+def pool(estimates: Sequence[Estimate]) -> Estimate:
+    """The answers over all the clients of cohorts that may have used different protocols and ε.
+
+    Each cohort counts by its size. Weighting by precision would have less variance, but would be
+    biased whenever the cohorts hold different data.
+    """
+    if len(estimates) == 1:
+        return estimates[0]
+    noises = [each.noise for each in estimates if each.noise and each.trust != "central"]
+    if not estimates or len(noises) < len(estimates):
+        raise InputError("pooling needs a local estimate for each cohort")
+    workload = estimates[0].workload
+    if any(e.workload is not workload and e.workload.names != workload.names for e in estimates):
+        raise InputError("the cohorts must answer the same questions")
+    clients = sum(each.clients for each in estimates)
+    shares = np.array([each.clients / clients for each in estimates])
+    values = shares @ [noise.unbiased for noise in noises]
+    stderr = np.sqrt(shares**2 @ [noise.stderr**2 for noise in noises])
+    return Estimate(
+        workload, values, clients, Noise(values, stderr, partial(_covariance, shares, noises))
+    )
+
+
+def _covariance(shares: Floats, noises: list[Noise], first: Ints, second: Ints) -> Floats:
+    return np.tensordot(shares**2, [noise.covariance(first, second) for noise in noises], 1)

@@ -1,0 +1,73 @@
+"""A population's tally: client by client, or drawn at once with the same distribution."""
+
+import math
+from typing import Literal, get_args
+
+import numpy as np
+
+from ldpsim import checks
+from ldpsim.channels import Channel
+from ldpsim.errors import LimitError, NotApplicableError
+from ldpsim.estimate import Estimate
+from ldpsim.populations import Population
+from ldpsim.protocols import Protocol
+from ldpsim.randomness import Rng, generator
+from ldpsim.simulation.shortcuts import Shortcut, cost_of_client, shortcut
+from ldpsim.transcript import Tally
+
+Mode = Literal["auto", "clients", "tally"]
+
+MAX_CLIENTS_ONE_BY_ONE = 10**10
+_CHUNK_BYTES = 1 << 25
+
+
+def simulate(
+    protocol: Protocol, clients: Population, rng: Rng = None, mode: Mode = "auto"
+) -> Estimate:
+    """The estimate that the server gets when each of `clients` reports once.
+
+    >>> from ldpsim import design, populations, workloads
+    >>> protocol = design(workloads.histogram(3), epsilon=1.0)
+    >>> devices = populations.zipf(protocol.workload.domain["x"]).draw(1e9, rng=1)
+    >>> simulate(protocol, devices, rng=2).values.round(2)
+    array([0.55, 0.27, 0.18])
+    """
+    return protocol.aggregator.estimate(collect(protocol, clients, rng, mode))
+
+
+def collect(protocol: Protocol, clients: Population, rng: Rng = None, mode: Mode = "auto") -> Tally:
+    """The tally of `clients`: by their messages, drawn at once, or whichever is quicker."""
+    clients, source = clients.select(protocol.workload.domain), generator(rng)
+    channel = protocol.randomizer.parameters
+    found = _choose(channel, len(clients.rows), clients.clients, mode)
+    if found is None:
+        return _one_by_one(protocol, clients, source)
+    sums = found.draw(channel.inputs(clients.domain, clients.rows), clients.weights, source)
+    return Tally(sums, clients.clients, protocol.aggregator.fingerprint)
+
+
+def route(protocol: Protocol, population: Population, clients: int, mode: Mode = "auto") -> str:
+    """How `collect` simulates that many clients: "exact", or by a "normal approximation"."""
+    channel, rows = protocol.randomizer.parameters, min(len(population.rows), clients)
+    found = _choose(channel, rows, clients, mode)
+    return "normal approximation" if found and not found.exact else "exact"
+
+
+def _choose(channel: Channel, rows: int, clients: int, mode: Mode) -> Shortcut | None:
+    checks.one_of("mode", mode, get_args(Mode))
+    found = None if mode == "clients" else shortcut(channel, rows, clients)
+    if found is None and mode == "tally":
+        raise NotApplicableError(f"this method's tally of {clients:,} cannot be drawn at once")
+    if found is None and clients > MAX_CLIENTS_ONE_BY_ONE:
+        raise LimitError(f"{clients:.3g} clients are past the limit of 1e10 for going one by one")
+    # An approximation is always taken where it is offered, so that `route` can name it ahead.
+    if found and found.exact and mode == "auto" and found.cost > clients * cost_of_client(channel):
+        return None
+    return found
+
+
+def _one_by_one(protocol: Protocol, clients: Population, rng: np.random.Generator) -> Tally:
+    channel = protocol.randomizer.parameters
+    each = channel.dtype.itemsize * math.prod(channel.shape) + 8 * clients.domain.width
+    chunks = clients.chunks(max(1, _CHUNK_BYTES // each))
+    return protocol.aggregator.tally(protocol.randomizer.randomize_codes(c, rng) for c in chunks)

@@ -1,0 +1,69 @@
+"""The values and messages that are worst for a protocol."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from ldpsim.arrays import Array
+from ldpsim.channels import BitVector, Subset
+from ldpsim.channels.base import pack
+from ldpsim.populations import Population
+from ldpsim.protocols import Protocol
+from ldpsim.server import CapDecoder, FlatDecoder, TableDecoder
+from ldpsim.transcript import Tally
+from ldpsim.workloads import Workload
+
+_CANDIDATES = 2048
+
+
+def worst_case(protocol: Protocol) -> Population:
+    """Everyone holds the value on which the protocol reaches its `risk`."""
+    variance = protocol.variance() * protocol.workload.weights[:, None] ** 2
+    risks = variance.max(axis=0) if protocol.objective == "max" else variance.sum(axis=0)
+    domain = protocol.workload.domain
+    return Population(domain, domain.unflatten([risks.argmax()]), np.ones(1))
+
+
+def highest_value(workload: Workload, query: int, clients: Population) -> Population:
+    """The same clients, changed to hold a value on which one query is largest."""
+    block, place = next(each for each in workload.sections() if query < each[1].stop)
+    cell = block.queries.rows(np.array([query - place.start])).argmax()
+    columns = [clients.domain.column(name) for name in block.attributes]
+    rows = clients.rows.copy()
+    rows[:, columns] = workload.domain.select(block.attributes).unflatten(cell)
+    return replace(clients, rows=rows)
+
+
+@lru_cache(maxsize=8)
+def most_damaging(protocol: Protocol, query: int) -> Tally:
+    """The tally of the one valid message that raises a query's answer most."""
+    tallies = (protocol.aggregator.count(message[None]) for message in _candidates(protocol, query))
+    return max(tallies, key=lambda tally: protocol.decoder.answers(tally)[query])
+
+
+def _candidates(protocol: Protocol, query: int) -> Array:
+    """The worst message where it is known, or all of them where they are few, or else a sample."""
+    decoder, channel = protocol.decoder, protocol.decoder.channel
+    if isinstance(decoder, FlatDecoder):
+        row = decoder.queries.rows(np.array([query]))
+        if isinstance(decoder, TableDecoder):
+            return np.asarray((row @ decoder.contributions).argmax(axis=1))
+        if isinstance(decoder, CapDecoder):
+            left, _ = decoder.project(row)
+            return left * (1 - 1e-5) * decoder.channel.longest / float(np.linalg.norm(left) or 1)
+        if isinstance(channel, BitVector):
+            return pack(row > 0)
+        if isinstance(channel, Subset):
+            top = np.sort(row.argsort()[:, -channel.members :])
+            if channel.packed:
+                return pack(np.isin(np.arange(channel.size), top)[None])
+            return top.reshape(1, *channel.shape)
+    if channel.outcomes and channel.outcomes <= 4 * _CANDIDATES:
+        return np.arange(channel.outcomes)
+    domain = protocol.workload.domain
+    anyone = Population(
+        domain, np.zeros((_CANDIDATES, domain.width), np.int64), np.ones(_CANDIDATES)
+    )
+    liars = highest_value(protocol.workload, query, anyone)
+    return protocol.randomizer.randomize_codes(liars.rows, rng=0).messages
