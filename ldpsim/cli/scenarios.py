@@ -1,0 +1,73 @@
+"""The commands that draft, plan and run a scenario."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer()
+
+ScenarioFile = Annotated[Path, Argument(help="A YAML scenario.", show_default=False)]
+
+
+@app.command()
+def new(
+    table: Annotated[Path | None, Argument(help="A table to guess the attributes from.")] = None,
+) -> None:
+    """Print a commented scenario that runs as it is."""
+    from ldpsim.scenario.draft import draft_scenario
+
+    typer.echo(draft_scenario(table), nl=False)
+
+
+@app.command()
+def plan(
+    scenario: ScenarioFile,
+    epsilon: Annotated[float | None, Option(help="By default, the scenario's.")] = None,
+    clients: Annotated[float | None, Option(help="How many clients there are.")] = None,
+    alpha: Annotated[float | None, Option(help="The error allowed in every answer.")] = None,
+    beta: Annotated[float | None, Option(help="The chance of a larger error.")] = None,
+) -> None:
+    """Work out the clients that each method needs, without simulating.
+
+    With --clients, work out the error instead. With --clients and --alpha, work out the least ε.
+    """
+    from ldpsim.scenario.report import as_text
+    from ldpsim.scenario.task import Goal
+    from ldpsim.scenario.tasks import plan_task, read_task
+
+    goal = Goal.checked(epsilon, clients, alpha, beta)
+    typer.echo(as_text(plan_task(read_task(scenario), goal)))
+
+
+@app.command()
+def run(
+    scenario: ScenarioFile,
+    out: Annotated[
+        Path | None, Option(help="The folder to write to; by default results/NAME.")
+    ] = None,
+    jobs: Annotated[int, Option(help="How many processes to use.", min=1)] = 1,
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
+) -> None:
+    """Design, simulate, and write the results and a report.
+
+    If a run is interrupted, the same command resumes it.
+    """
+    from ldpsim.scenario.report import as_text
+    from ldpsim.scenario.runner import run_task
+    from ldpsim.scenario.tasks import read_task
+
+    folder = out or Path("results", scenario.stem)
+    _, findings = run_task(read_task(scenario), folder, jobs, scheduler)
+    typer.echo(f"{as_text(findings)}\n\nThe report is {folder / 'report.html'}")
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of scenarios, for an editor."""
+    import json
+
+    from ldpsim.scenario.schema import json_schema
+
+    typer.echo(json.dumps(json_schema(), indent=1, ensure_ascii=False))

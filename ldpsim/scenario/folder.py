@@ -1,0 +1,120 @@
+"""A run's output folder: one writer at a time, finished work kept, results replaced together."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ldpsim import __version__
+from ldpsim.digest import digest
+from ldpsim.errors import InputError, StorageError
+from ldpsim.files import atomic_write
+from ldpsim.scenario.report import render
+from ldpsim.scenario.task import Findings, Results, Task
+from ldpsim.tables import write_csv
+
+TABLES = ("results", "estimates", "designs")
+OUTPUTS = (*(f"{table}.csv" for table in TABLES), "report.html", "run.json")
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A folder that this run has locked. `run` is what run.json holds."""
+
+    path: Path
+    task: Task
+    run: dict[str, Any]
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path, task: Task) -> Iterator["Folder"]:
+        scenario = task.scenario
+        inputs = {file.resolve() for file in (*scenario.files, scenario.document.path)}
+        for name in OUTPUTS:
+            if (path / name).resolve() in inputs:
+                raise InputError(f"{path / name} is an input of this run. Choose another folder")
+        with _writing(path):
+            path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock = FileLock(path / ".lock").acquire(blocking=False)
+            except Timeout:
+                raise InputError(f"another run is writing to {path}. Choose another") from None
+        with lock:
+            yield cls(path, task, _describe(task))
+
+    @property
+    def journal(self) -> Path:
+        """The finished batches. Its name changes with the scenario, its files and the versions."""
+        return self.path / f".unfinished-{digest(self.run)[:24]}.jsonl"
+
+    def finished(self) -> dict[str, Any]:
+        """The batches that an interrupted run of the same scenario completed."""
+        batches = {}
+        with suppress(FileNotFoundError), self.journal.open("rb") as journal:
+            for line in journal:
+                # A line is torn if the run was killed, or the disk filled, while writing it.
+                seal, _, entry = line.strip().partition(b" ")
+                if seal == _seal(entry):
+                    batches.update(json.loads(entry))
+        return batches
+
+    def keep(self, key: str, records: Any) -> None:
+        """Save a finished batch."""
+        entry = json.dumps({key: records}).encode()
+        with _writing(self.path), self.journal.open("ab") as journal:
+            journal.write(b"\n%b %b" % (_seal(entry), entry))
+
+    def publish(self, results: Results, findings: Findings) -> None:
+        """Write every file aside first, so that a failure leaves the earlier results whole."""
+        texts = {
+            "report.html": render(self.task.scenario, findings),
+            "run.json": json.dumps(self.run, indent=2, ensure_ascii=False) + "\n",
+        }
+        with _writing(self.path), TemporaryDirectory(dir=self.path, prefix=".new-") as aside:
+            for table in TABLES:
+                write_csv(getattr(results, table), Path(aside, f"{table}.csv"))
+            for name, text in texts.items():
+                with atomic_write(Path(aside, name)) as file:
+                    file.write(text.encode())
+            for name in OUTPUTS:
+                Path(aside, name).replace(self.path / name)
+            self.journal.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason = getattr(error.__cause__ or error, "strerror", None) or error
+        raise StorageError(
+            f"cannot write to {folder}: {reason}. Trials saved there so far are kept, so mend "
+            "that and run the same command again"
+        ) from error
+
+
+def _seal(entry: bytes) -> bytes:
+    return hashlib.sha256(entry).hexdigest()[:16].encode()
+
+
+def _describe(task: Task) -> dict[str, Any]:
+    scenario, files = task.scenario, {}
+    for path in sorted(scenario.files):
+        with path.open("rb") as file:
+            files[path.name] = [
+                *files.get(path.name, []),
+                hashlib.file_digest(file, "sha256").hexdigest(),
+            ]
+    resolved = scenario.spec.model_dump(mode="json", exclude_none=True)
+    resolved["task"] = task.options.model_dump(mode="json", exclude_none=True)
+    versions = {"ldpsim": __version__, "python": platform.python_version()}
+    versions |= {name: version(name) for name in ("numpy", "scipy", "pandas", "cvxpy")}
+    return {"format": 1, "scenario": resolved, "sha256": files, "versions": versions}

@@ -1,0 +1,141 @@
+"""Drawings that several tasks share. Each fills matplotlib axes from a table."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's palette, which readers with colour blindness can tell apart, and two more.
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#000000", "#888888", "#882255", "#999933"),
+)
+_MARKERS = "os^Dv<>"
+_MOST_LABELS = 40
+# Past this many points, a drawing is embedded as pixels.
+_MOST_VECTORS = 1500
+_AXIS_NAMES = {"epsilon": "ε", "rmse": "root mean square error", "max_error": "largest error"}
+
+
+def sweep(
+    axes: "Axes",
+    means: pd.DataFrame,
+    x: str,
+    y: str,
+    *,
+    predicted: str | None = None,
+    log: str = "xy",
+) -> None:
+    """A line of `y` against `x` for each method, from rows of `Results.means`.
+
+    The column `predicted` is drawn dashed. `log` names the axes that are logarithmic.
+    """
+    handles, labels = [], []
+    mixed = "trust" in means and set(means["trust"]) != {"local"}
+    for number, (method, rows) in enumerate(means.groupby("method", sort=False)):
+        rows, colour = rows.sort_values(x), COLOURS[number % len(COLOURS)]
+        marker = _MARKERS[number % len(_MARKERS)]
+        handles += axes.plot(rows[x], rows[y], marker=marker, markersize=5, color=colour)
+        labels.append(f"{method} ({rows['trust'].iloc[0]})" if mixed else str(method))
+        if predicted in rows:
+            axes.plot(rows[x], rows[predicted], "--", marker="_", color=colour, linewidth=1)
+    for letter, column in zip("xy", (x, y), strict=True):
+        if letter in log and (means[column] > 0).any():
+            log_scale(axes, letter)
+    if means[x].nunique() <= 8 and np.isfinite(ticks := means[x].unique()).all():
+        axes.set_xticks(ticks, [short(tick) for tick in ticks])
+        axes.set_xticks([], minor=True)
+    axes.set(xlabel=axis_name(x), ylabel=axis_name(y))
+    axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def log_scale(axes: "Axes", letter: str) -> None:
+    """Make the "x" or "y" axis logarithmic. Use this, since formulas in labels are turned off."""
+    from matplotlib import ticker
+
+    axes.set(**{f"{letter}scale": "log"})
+    axis = getattr(axes, f"{letter}axis")
+    low, high = axis.get_view_interval()
+    if high < 300 * low:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: short(value)))
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def intervals(axes: "Axes", estimates: pd.DataFrame) -> None:
+    """Rows of `Results.estimates` against the truth: named if few, and as a band if many."""
+    at, many = np.arange(len(estimates)), len(estimates) > _MOST_VECTORS
+    truth, estimate, low, high = _numbers(estimates, "truth", "estimate", "low", "high")
+    if len(estimates) <= _MOST_LABELS:
+        axes.vlines(at, low, high, COLOURS[0], linewidth=4, alpha=0.3, label="95% interval")
+        axes.plot(at, estimate, "o", color=COLOURS[0], markersize=5, label="estimate")
+        axes.plot(at, truth, "_", color="black", markersize=12, label="truth")
+        axes.set_xlim(-0.6, len(at) - 0.4)
+    else:
+        band: Any = {"color": COLOURS[0], "rasterized": many}
+        axes.fill_between(at, low, high, alpha=0.25, linewidth=0, label="95% interval", **band)
+        axes.plot(at, estimate, label="estimate", **band)
+        axes.plot(at, truth, color="black", linewidth=1, label="truth", rasterized=many)
+        at = np.unique(np.linspace(0, len(at) - 1, 9).round().astype(int))
+    _label(axes.xaxis, at, estimates["query"].iloc[at].tolist())
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def scatter(axes: "Axes", estimates: pd.DataFrame) -> None:
+    """Each estimate against its truth, marking those whose interval misses."""
+    truth, estimate, low, high = _numbers(estimates, "truth", "estimate", "low", "high")
+    missed = (truth < low) | (truth > high)
+    for chosen, colour, label in (~missed, 0, "estimate"), (missed, 1, "its interval misses"):
+        dots: Any = {"color": COLOURS[colour], "rasterized": len(truth) > _MOST_VECTORS}
+        axes.plot(truth[chosen], estimate[chosen], ".", markersize=4, label=label, **dots)
+    axes.axline((truth[0], truth[0]), slope=1, color="black", linewidth=1, label="truth")
+    axes.set(xlabel="truth", ylabel="estimate")
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def heat_maps(
+    panels: Sequence["Axes"], estimates: pd.DataFrame, rows: list[str], columns: list[str]
+) -> None:
+    """The true and the estimated two-way table, on one colour scale."""
+    tables = np.reshape(_numbers(estimates, "truth", "estimate"), (2, len(rows), len(columns)))
+    for axes, table, title in zip(panels, tables, ("truth", "estimate"), strict=True):
+        image = axes.imshow(table, "Blues", aspect="auto", vmin=0, vmax=tables.max())
+        axes.set_title(title)
+        axes.grid(False)
+        for axis, names in (axes.yaxis, rows), (axes.xaxis, columns):
+            at = np.arange(0, len(names), -(-len(names) // 12))
+            _label(axis, at, [names[each] for each in at])
+    panels[-1].figure.colorbar(image, ax=list(panels), label="share of clients")
+
+
+def axis_name(column: str) -> str:
+    """A column's name as readers see it."""
+    return _AXIS_NAMES.get(column, column.replace("_", " "))
+
+
+def short(value: float) -> str:
+    """A tick's label.
+
+    >>> short(2e6), short(0.05)
+    ('2M', '0.05')
+    """
+    for size, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
+        if size <= value < 1000 * size:
+            return f"{value / size:.3g}{suffix}"
+    return f"{value:.3g}"
+
+
+def _numbers(frame: pd.DataFrame, *columns: str) -> list[Any]:
+    return [pd.to_numeric(frame[name], errors="coerce").to_numpy(float) for name in columns]
+
+
+def _label(axis: Any, at: Any, names: list[str]) -> None:
+    names = [name if len(name) <= 44 else f"{name[:20]}…{name[-23:]}" for name in map(str, names)]
+    names = ["".join(c if c.isprintable() else " " for c in name) for name in names]
+    crowded = axis.axis_name == "x" and sum(map(len, names)) > 40
+    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axis.set_ticks(at, names, fontsize=8, **slant)

@@ -1,0 +1,153 @@
+"""The `population` of a scenario."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ldpsim import checks, populations, tables
+from ldpsim.domain import Attribute, Domain, Text
+from ldpsim.errors import InputError
+from ldpsim.populations import Population
+from ldpsim.scenario.document import Real, Spec, Typed, Whole
+
+
+class DistributionSpec(Spec):
+    """A distribution of one attribute. With none of the first five keys, it is uniform."""
+
+    zipf: Real | None = Field(None, description="The exponent of a Zipf distribution.")
+    point: Typed | None = Field(None, description="The value that everyone holds.")
+    weights: list[Real] | None = Field(None, description="A weight for each value.")
+    steps: Whole | None = Field(None, description="This many flat pieces.")
+    scipy: str | None = Field(None, description="The name of a distribution in scipy.stats.")
+    parameters: dict[str, Real] = Field({}, description="Its parameters, such as {scale: 100}.")
+    values: list[Typed] | None = Field(None, description="Only these values, in this order.")
+    words: Whole | None = Field(None, description="For text: this many made-up words.")
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        kind = one_key(self, "zipf", "point", "weights", "steps", "scipy", needed=False)
+        listing = one_key(self, "values", "words", needed=False)
+        if listing and kind not in (None, "zipf", "weights"):
+            raise ValueError(f"`{listing}` does not go with `{kind}`")
+        if self.parameters and kind != "scipy":
+            raise ValueError("`parameters` goes only with `scipy`")
+        return self
+
+    def build(self, attribute: Attribute) -> Population:
+        values = self.values
+        if self.words is not None:
+            if not isinstance(attribute, Text):
+                raise InputError(f"`words` needs a text attribute, unlike {attribute.name}")
+            values = populations.made_up_words(self.words, min(attribute.max_bytes, 8))
+        if self.point is not None:
+            return populations.point(attribute, self.point)
+        if self.weights is not None:
+            return populations.weighted(attribute, self.weights, values)
+        if self.steps is not None:
+            return populations.steps(attribute, self.steps)
+        if self.scipy is not None:
+            return populations.discretised(attribute, frozen_scipy(self.scipy, self.parameters))
+        return populations.zipf(attribute, self.zipf or 0.0, values)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What a population needs from its scenario."""
+
+    domain: Domain
+    file: Callable[[str], Path]
+    worst_case: Callable[[], Population]
+
+
+class PopulationSpec(Spec):
+    """A table, a distribution, or a mixture of such populations."""
+
+    file: str | None = Field(None, description="A table, relative to the scenario file.")
+    dataset: str | None = Field(None, description="A table that comes with ldpsim: rand-hie.")
+    columns: list[Typed] | None = Field(None, description="For a table with no header row.")
+    count: Typed | None = Field(None, description="The column with each row's number of clients.")
+    id: Typed | None = Field(None, description="The column that says whose row it is.")
+    distribution: Literal["uniform", "worst-case"] | DistributionSpec | None = Field(
+        None, description="The distribution of each attribute, independently of the others."
+    )
+    attributes: dict[str, Literal["uniform"] | DistributionSpec] | None = Field(
+        None, description="Distributions for some attributes, in place of `distribution`."
+    )
+    mixture: "list[PopulationSpec] | None" = Field(None, min_length=1, description="Populations.")
+    share: Real = Field(1.0, gt=0, description="This population's weight in a mixture.")
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        drawn = "attributes" if self.distribution is None else "distribution"
+        kind = one_key(self, "file", "dataset", drawn, "mixture")
+        for key in ("columns", "count", "id"):
+            if getattr(self, key) is not None and kind not in ("file", "dataset"):
+                raise ValueError(f"`{key}` goes only with a table")
+        one_key(self, "count", "id", needed=False)
+        if self.attributes and self.distribution == "worst-case":
+            raise ValueError("`attributes` does not go with the worst case")
+        return self
+
+    @property
+    def adapts(self) -> bool:
+        """Whether it depends on the protocol."""
+        return self.distribution == "worst-case" or any(part.adapts for part in self.mixture or ())
+
+    def build(self, domain: Domain, sources: Sources) -> Population:
+        """The population, with the attributes of `domain`."""
+        if self.mixture:
+            parts = [part.build(domain, sources) for part in self.mixture]
+            return populations.mixture(parts, [part.share for part in self.mixture])
+        if self.file is not None:
+            return self._table(sources.file(self.file), domain)
+        if self.dataset is not None:
+            return self._table(tables.dataset_path(self.dataset), domain)
+        if self.distribution == "worst-case":
+            return sources.worst_case()
+        given = {sources.domain[name].name: spec for name, spec in (self.attributes or {}).items()}
+        specs = [given.get(attribute.name, self.distribution) for attribute in domain]
+        return populations.independent(
+            (spec if isinstance(spec, DistributionSpec) else DistributionSpec()).build(attribute)
+            for spec, attribute in zip(specs, domain, strict=True)
+        )
+
+    def _table(self, path: Path, domain: Domain) -> Population:
+        table = tables.read_table(path, domain, columns=self.columns, count=self.count, id=self.id)
+        if not len(table.codes):
+            raise InputError(f"{path} has no rows")
+        codes = table.codes
+        if table.ids is not None:
+            codes = codes[populations.one_row_each(table.ids, rng=0)]
+        return Population.of_codes(domain, codes, table.counts)
+
+
+def one_key(spec: Spec, *keys: str, needed: bool = True) -> str | None:
+    """The one of `keys` that was given."""
+    given = [key for key in keys if getattr(spec, key) is not None]
+    if len(given) > 1:
+        raise ValueError(f"`{given[0]}` does not go with `{given[1]}`. Remove one of them")
+    if needed and not given:
+        raise ValueError(f"one of these keys is needed: {', '.join(keys)}")
+    return given[0] if given else None
+
+
+def frozen_scipy(name: str, parameters: dict[str, float]) -> Any:
+    """A distribution of scipy.stats, by name."""
+    from scipy import stats
+
+    kinds = (stats.rv_continuous, stats.rv_discrete)
+    known = {key: value for key, value in vars(stats).items() if isinstance(value, kinds)}
+    family = known[checks.one_of("scipy distribution", name, known)]
+    try:
+        frozen = family(**parameters)
+    except TypeError as error:
+        scale = ", scale" if isinstance(family, stats.rv_continuous) else ""
+        shapes = f"{family.shapes}, " if family.shapes else ""
+        raise InputError(f"{name} takes the parameters {shapes}loc{scale}") from error
+    low, high = frozen.support()
+    if not low <= high:
+        raise InputError(f"these parameters are out of range for {name}")
+    return frozen

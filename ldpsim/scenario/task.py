@@ -1,0 +1,170 @@
+"""What the runner needs from a kind of task, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from ldpsim import checks
+from ldpsim.accounting.epsilon import check_epsilon
+from ldpsim.errors import NotApplicableError
+from ldpsim.populations import Population
+from ldpsim.populations.population import check_clients
+from ldpsim.scenario.document import Spec
+from ldpsim.scenario.scenario import Scenario
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Columns = Mapping[str, str | float]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One repetition. `data` is the same stream for every method and ε; `noise` is its own."""
+
+    number: int
+    clients: int
+    data: np.random.Generator
+    noise: np.random.Generator
+    # Whether the scenario lists its `clients`. If not, a table is used as it is.
+    resample: bool = True
+
+    def draw(self, population: Population) -> Population:
+        """This trial's clients."""
+        return population.draw(self.clients, self.data) if self.resample else population
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a trial measured.
+
+    `estimates` has the columns `query, truth, estimate, low, high`; give it in trial 0 only.
+    `setting` adds columns to the results, where one trial sweeps something.
+    """
+
+    metrics: Mapping[str, float]
+    estimates: pd.DataFrame | None = None
+    setting: Columns = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One point of the sweep, designed and ready to run.
+
+    `run` goes to other processes, so make it a `partial` of a module's function or a frozen
+    dataclass. `setting` adds columns to the results. `facts` are what is known before any trial,
+    and go to designs.csv. `identity` tells designs apart when a run resumes. `epsilon` is infinite
+    for a method with no privacy, whose `trust` is "none".
+    """
+
+    method: str
+    epsilon: float
+    clients: int
+    run: Callable[[Trial], Outcome | Sequence[Outcome]]
+    trust: str = "local"
+    setting: Columns = field(default_factory=dict)
+    facts: Columns = field(default_factory=dict)
+    identity: str = ""
+
+    @property
+    def columns(self) -> Columns:
+        """What names this cell in every table."""
+        epsilon, clients = float(self.epsilon), int(self.clients)
+        return {"method": self.method, "epsilon": epsilon, "clients": clients, **self.setting}
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """The tables of a run, as in results.csv, estimates.csv and designs.csv."""
+
+    results: pd.DataFrame
+    estimates: pd.DataFrame
+    designs: pd.DataFrame
+
+    def means(self) -> pd.DataFrame:
+        """A row for each setting, with each metric's mean and the design's facts."""
+        keys = [name for name in self.results if name not in ("trial", "metric", "value")]
+        means = self.results.groupby([*keys, "metric"], sort=False, dropna=False)["value"].mean()
+        settings = self.results[keys].drop_duplicates()
+        wide = settings.merge(means.unstack("metric").reset_index(), on=keys)
+        return wide.merge(self.designs, on=[key for key in keys if key in self.designs])
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure for the report. It is drawn only if the report is."""
+
+    title: str
+    caption: str
+    draw: "Callable[[Figure], object]"
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The conclusion in plain sentences, and a short table, which are printed.
+
+    The report adds the plots, and shows a longer table of `details` if there is one.
+    """
+
+    conclusion: Sequence[str]
+    table: pd.DataFrame
+    plots: Sequence[Plot] = ()
+    details: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The options of `ldpsim plan`. What is None was not given."""
+
+    epsilon: float | None = None
+    clients: int | None = None
+    alpha: float | None = None
+    beta: float | None = None
+
+    @classmethod
+    def checked(
+        cls, epsilon: float | None, clients: float | None, alpha: float | None, beta: float | None
+    ) -> "Goal":
+        return cls(
+            None if epsilon is None else check_epsilon(epsilon),
+            None if clients is None else check_clients(clients),
+            None if alpha is None else checks.positive("alpha", alpha),
+            None if beta is None else checks.fraction("beta", beta),
+        )
+
+
+class TaskOptions(Spec):
+    """The keys under `task`."""
+
+    kind: str = Field("estimate", description="The kind of task.")
+
+
+class Task(ABC):
+    """A kind of task. It reads its own keys, and does slow work only when a method is called."""
+
+    Options: ClassVar[type[TaskOptions]]
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.options = scenario.document.parse(self.Options, at=["task"])
+
+    @abstractmethod
+    def cells(self) -> Iterable[Cell]:
+        """Design everything that the sweep needs, each protocol once."""
+
+    @abstractmethod
+    def findings(self, results: Results) -> Findings:
+        """What the results show."""
+
+    def plan(self, goal: Goal) -> Findings:
+        """What can be said without simulating, and without reading any private data."""
+        raise NotApplicableError(f"a task of kind {self.options.kind} has no plan. Use `run`")
+
+    def protocol(self, method: str, epsilon: float) -> Any:
+        """The protocol, learner or refuter that `ldpsim design` saves. It reads no private data."""
+        raise NotApplicableError(f"a task of kind {self.options.kind} has no protocol to deploy")

@@ -1,0 +1,48 @@
+"""The table of task kinds."""
+
+from dataclasses import replace
+from pkgutil import resolve_name
+
+from ldpsim import checks
+from ldpsim.files import PathLike
+from ldpsim.scenario.scenario import Scenario
+from ldpsim.scenario.task import Findings, Goal, Task
+
+# By name, so that a run imports only the task that it needs.
+TASKS = {
+    "estimate": "estimate:EstimateTask",
+    "learn": "learn:LearnTask",
+    "refute": "refute:RefuteTask",
+    "heavy-hitters": "heavy_hitters:HeavyHittersTask",
+    "reconstruction": "demonstrations:ReconstructionTask",
+    "membership": "demonstrations:MembershipTask",
+    "adaptive": "adaptive:AdaptiveTask",
+    "test": "hypothesis_test:HypothesisTestTask",
+    "parameter": "parameter:ParameterTask",
+}
+
+
+def task_class(kind: str) -> type[Task]:
+    """The class of a kind of task."""
+    found: type[Task] = resolve_name(f"{__name__}.{TASKS[checks.one_of('kind', kind, TASKS)]}")
+    return found
+
+
+def read_task(path: PathLike) -> Task:
+    """The task of a scenario file."""
+    scenario = Scenario.read(path)
+    with scenario.at("task", "kind"):
+        return task_class(scenario.spec.task.get("kind", "estimate"))(scenario)
+
+
+def plan_task(task: Task, goal: Goal) -> Findings:
+    """A task's plan, with what its `rounds` cost in all."""
+    findings, spec = task.plan(goal), task.scenario.spec
+    if spec.rounds == 1:
+        return findings
+    searched = goal.clients and goal.alpha and not goal.epsilon
+    epsilons = [goal.epsilon] if goal.epsilon else spec.epsilon
+    totals = ", ".join(f"{spec.rounds * each:g} at ε = {each:g} a round" for each in epsilons)
+    spent = f"{spec.rounds} times the ε above" if searched else f"a total ε of {totals}"
+    sentence = f"Over {spec.rounds} rounds, a client who reports afresh each time spends {spent}."
+    return replace(findings, conclusion=[*findings.conclusion, sentence])

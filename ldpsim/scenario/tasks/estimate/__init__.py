@@ -1,0 +1,50 @@
+"""The `estimate` task: answer linear queries, and compare the methods' errors."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from ldpsim import workloads
+from ldpsim.errors import NotApplicableError
+from ldpsim.protocols import Protocol
+from ldpsim.scenario.task import Cell, Findings, Goal, Results, Task
+from ldpsim.scenario.tasks.estimate.contenders import CENTRAL, SHUFFLED, Designer
+from ldpsim.scenario.tasks.estimate.findings import findings
+from ldpsim.scenario.tasks.estimate.options import EstimateOptions
+from ldpsim.scenario.tasks.estimate.outlook import outlook
+from ldpsim.scenario.tasks.estimate.sweep import Sweep
+from ldpsim.workloads import Workload
+
+
+class EstimateTask(Task):
+    Options = EstimateOptions
+    options: EstimateOptions
+
+    @cached_property
+    def workload(self) -> Workload:
+        scenario, specs, parts = self.scenario, self.options.workload, []
+        for number, spec in enumerate(specs):
+            with scenario.at("task", "workload", number):
+                parts.append(spec.build(scenario.domain, scenario.file))
+        with scenario.at("task", "workload"):
+            return workloads.stack(parts, [spec.weight for spec in specs])
+
+    @cached_property
+    def designer(self) -> Designer:
+        return Designer(self.scenario, self.options, self.workload)
+
+    def cells(self) -> Iterable[Cell]:
+        return Sweep(self.scenario, self.options, self.designer).cells()
+
+    def findings(self, results: Results) -> Findings:
+        return findings(results, self.workload, self.options)
+
+    def plan(self, goal: Goal) -> Findings:
+        return outlook(self.designer, self.options, goal)
+
+    def protocol(self, method: str, epsilon: float) -> Protocol:
+        if not method.startswith((CENTRAL, SHUFFLED)):
+            files = {each.label: each for each in self.scenario.spec.channels}
+            found = self.designer.contender(files.get(method, method), epsilon, 1).protocol
+            if found:
+                return found
+        raise NotApplicableError(f"{method} has no client to deploy. Choose a local method")

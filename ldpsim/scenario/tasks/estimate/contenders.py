@@ -1,0 +1,123 @@
+"""The methods of a scenario, local, shuffled, central or a user's own, behind one face."""
+
+import math
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from ldpsim import checks, tables
+from ldpsim.accounting import shuffling
+from ldpsim.errors import InputError, NotApplicableError
+from ldpsim.estimate import Estimate
+from ldpsim.populations import Population
+from ldpsim.protocols import Protocol, design
+from ldpsim.protocols.choose import method_names
+from ldpsim.scenario.scenario import Scenario
+from ldpsim.scenario.spec import ChannelSpec
+from ldpsim.scenario.task import Columns
+from ldpsim.scenario.tasks.estimate.options import EstimateOptions
+from ldpsim.simulation import simulate
+from ldpsim.workloads import Workload
+
+SHUFFLED, CENTRAL = "shuffled", "central-"
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A designed method. `protocol` is there if it is one of ours, with real messages."""
+
+    name: str
+    epsilon: float
+    trust: str
+    release: Callable[[Population, np.random.Generator], Estimate]
+    facts: Columns = field(default_factory=dict)
+    identity: str = ""
+    protocol: Protocol | None = None
+
+
+class Designer:
+    """Designs each method of one scenario once for each ε."""
+
+    def __init__(self, scenario: Scenario, options: EstimateOptions, workload: Workload) -> None:
+        self.scenario, self.workload = scenario, workload
+        self.options: dict[str, Any] = options.model_dump(
+            include={"objective", "prior", "max_bits"}
+        )
+        self.local = cache(partial(design, workload, **self.options))
+        self.from_file = cache(self._from_file)
+        self.central = cache(self._central)
+
+    def contender(self, method: str | ChannelSpec, epsilon: float, clients: int) -> Contender:
+        """A method at an ε. Only a shuffled one's design depends on the number of clients."""
+        if isinstance(method, ChannelSpec):
+            protocol = self.from_file(method)
+            return self._ours(protocol.method, protocol, clients)
+        if method.startswith(CENTRAL):
+            mechanism = self.central(method, epsilon)
+            facts = {
+                "delta": mechanism.delta,
+                "predicted_rmse": mechanism.rmse(clients) or math.nan,
+            }
+            return Contender(method, epsilon, "central", mechanism.release, facts)
+        if method.startswith(SHUFFLED):
+            return self._shuffled(method, epsilon, clients)
+        found = self.local(epsilon, method)
+        if isinstance(found, Protocol):
+            return self._ours(method, found, clients)
+        # A change in their code cannot be seen, so its trials are never resumed.
+        return Contender(method, epsilon, "local, claimed", found.simulate, {}, secrets.token_hex())
+
+    def check(self, method: str | ChannelSpec) -> None:
+        """Refuse a misspelt name before anything slow has been designed."""
+        local = method_names()
+        if isinstance(method, str) and method not in local:
+            from ldpsim import central
+
+            shuffled = [SHUFFLED, *(f"{SHUFFLED}-{name}" for name in local)]
+            checks.one_of("method", method, [*local, *shuffled, *central.METHODS])
+
+    def _ours(self, name: str, protocol: Protocol, clients: int) -> Contender:
+        facts: Columns = {
+            "design": protocol.method,
+            "bits": protocol.bits,
+            "risk": protocol.risk,
+            "lower_bound": protocol.lower_bound,
+            "overhead": protocol.overhead,
+            "predicted_rmse": protocol.rmse(clients),
+        }
+        release = partial(simulate, protocol, mode=self.scenario.spec.simulate)
+        identity = protocol.randomizer.fingerprint
+        return Contender(name, protocol.epsilon, "local", release, facts, identity, protocol)
+
+    def _shuffled(self, name: str, epsilon: float, clients: int) -> Contender:
+        delta = self.scenario.spec.delta
+        if delta is None:
+            raise InputError("a shuffled method needs the scenario's `delta`")
+        shuffling.check_anonymous(self.workload.domain)
+        local = max(
+            epsilon, math.floor(100 * shuffling.local_epsilon(epsilon, clients, delta)) / 100
+        )
+        protocol = self.local(local, name.removeprefix(SHUFFLED).removeprefix("-") or "auto")
+        if not isinstance(protocol, Protocol):
+            raise NotApplicableError("shuffling needs a randomizer whose ε is checked")
+        # A tally forgets the order of its messages, so the shuffle changes nothing in it.
+        ours = self._ours(name, protocol, clients)
+        facts = {**ours.facts, "delta": delta, "local_epsilon": local}
+        return replace(ours, epsilon=epsilon, trust="shuffled", facts=facts)
+
+    def _from_file(self, method: ChannelSpec) -> Protocol:
+        from ldpsim.protocols.own import from_channel
+
+        matrix = tables.read_matrix(self.scenario.file(method.channel)).values
+        objective = self.options["objective"]
+        return from_channel(matrix, self.workload, objective, name=method.label)
+
+    def _central(self, method: str, epsilon: float) -> Any:
+        from ldpsim import central
+
+        delta, objective = self.scenario.spec.delta, self.options["objective"]
+        return central.design(self.workload, epsilon, method, delta=delta, objective=objective)

@@ -1,0 +1,201 @@
+"""What the results of an `estimate` task show, in words, a table and plots."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ldpsim.scenario import plots
+from ldpsim.scenario.report import number
+from ldpsim.scenario.task import Findings, Plot, Results
+from ldpsim.scenario.tasks.estimate.answers import answer_plots
+from ldpsim.scenario.tasks.estimate.options import EstimateOptions
+from ldpsim.workloads import Workload
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_ROWS = 16
+_TRUST = {
+    "shuffled": "With a trusted shuffler",
+    "central": "With a trusted curator",
+    "local, claimed": "With an ε that is only claimed",
+}
+_HEADINGS = {
+    "method": "method",
+    "trust": "trust",
+    "epsilon": "ε",
+    "local_epsilon": "local ε",
+    "clients": "clients",
+    "dishonest": "dishonest",
+    "max_error": "largest error",
+    "rmse": "RMSE",
+    "predicted_rmse": "predicted",
+    "coverage": "coverage",
+    "bias": "bias",
+    "worst_bias": "worst bias",
+    "seconds": "seconds",
+    "bits": "bits",
+    "best": "",
+}
+
+
+def findings(results: Results, workload: Workload, options: EstimateOptions) -> Findings:
+    """The methods are ranked by the error that the objective stands for."""
+    metric = "max_error" if options.objective == "max" else "rmse"
+    means = results.means()
+    setting = [key for key in ("epsilon", "clients", "dishonest") if key in means]
+    contests = means.groupby([*setting, "trust"])[metric]
+    best = (contests.rank(method="first") == 1) & (contests.transform("size") > 1)
+    means["best"] = np.where(best, "best", "")
+    shown = _typical(means, setting)
+    ranked = means[(means[setting] == shown[setting]).all(axis=1)].sort_values(
+        metric, kind="stable"
+    )
+    leaders = ranked[ranked["trust"] == "local"]
+    lead = (ranked if leaders.empty else leaders).iloc[0]
+
+    details = _details(means.sort_values([*setting, metric], kind="stable"))
+    keys = ["method", *setting]
+    estimates = results.estimates[(results.estimates[keys] == lead[keys]).all(axis=1)]
+    about = f"{lead['method']} at {_describe(lead, setting)}, in the first trial."
+    return Findings(
+        [*_verdict(means, ranked, lead, metric), *_caveats(means, lead, options)],
+        details if len(means) <= _MOST_ROWS else _overview(means, setting, metric, lead["trust"]),
+        [*answer_plots(workload, estimates, about), *_sweeps(means, lead, setting, metric)],
+        details,
+    )
+
+
+def _details(means: pd.DataFrame) -> pd.DataFrame:
+    if "design" in means:
+        chose = means["method"].isin(["auto", "shuffled"])
+        means["method"] = means["method"].mask(chose, means["method"] + " → " + means["design"])
+    return means[[key for key in _HEADINGS if key in means]].rename(columns=_HEADINGS)
+
+
+def _overview(means: pd.DataFrame, setting: list[str], metric: str, trust: str) -> pd.DataFrame:
+    """A row for each setting and a column for each method."""
+    table = means.pivot(index=setting, columns="method", values=metric)[means["method"].unique()]
+    winners = means[(means["best"] == "best") & (means["trust"] == trust)]
+    if not winners.empty:
+        table[f"least {_HEADINGS[metric]}"] = winners.set_index(setting)["method"]
+    return table.reset_index().rename(columns={"epsilon": "ε"})
+
+
+def _typical(means: pd.DataFrame, setting: list[str]) -> "pd.Series[Any]":
+    """Of the settings that most methods share, that with ε nearest 1 and the most clients."""
+    rivals = means.groupby(setting)["method"].transform("size")
+    order = means.assign(rivals=-rivals, away=np.log(means["epsilon"]).abs())
+    keys = ["rivals", "away", *setting[1:]]
+    return order.sort_values(keys, ascending=[True, True] + [False] * (len(keys) - 2)).iloc[0]
+
+
+def _describe(row: "pd.Series[Any]", setting: list[str]) -> str:
+    words = {
+        "epsilon": f"ε = {row['epsilon']:.3g}",
+        "clients": f"{row['clients']:,} client{'s' * int(row['clients'] != 1)}",
+        "dishonest": f"{100 * row.get('dishonest', 0):g}% dishonest",
+    }
+    return ", ".join(words[key] for key in setting)
+
+
+def _verdict(
+    means: pd.DataFrame, ranked: pd.DataFrame, lead: "pd.Series[Any]", metric: str
+) -> Iterator[str]:
+    peers = ranked[ranked["trust"] == lead["trust"]].iloc[1:]
+    error = f"its {plots.axis_name(metric)} is {number(lead[metric])}, on average over the trials"
+    where = _describe(lead, [key for key in ("epsilon", "clients", "dishonest") if key in means])
+    name = lead["method"]
+    if name == "auto":
+        name = f"auto (which chose {lead['design']})"
+    if peers.empty:
+        yield f"With {name} at {where}, {error}."
+    else:
+        yield f"The most accurate {lead['trust']} method is {name}. At {where}, {error}."
+        others = (f"{row.method} {number(getattr(row, metric))}" for row in peers.itertuples())
+        wins = means[(means["best"] == "best") & (means["trust"] == lead["trust"])]["method"]
+        tally = f" {lead['method']} is best in {(wins == lead['method']).sum()} of {len(wins)} settings."
+        yield f"The others: {', '.join(others)}." + tally * (len(wins) > 1)
+    for trust, rows in ranked[ranked["trust"] != lead["trust"]].groupby("trust", sort=False):
+        row = rows.iloc[0]
+        yield f"{_TRUST[str(trust)]}, {row['method']} reaches {number(row[metric])}."
+
+
+def _caveats(
+    means: pd.DataFrame, lead: "pd.Series[Any]", options: EstimateOptions
+) -> Iterator[str]:
+    if math.isfinite(lead.get("overhead", math.nan)) and not options.cohorts:
+        yield f"{lead['method']} {limit_in_words(lead['overhead'])}."
+    if math.isfinite(lead.get("coverage", math.nan)):
+        yield f"Its 95% intervals held the truth {lead['coverage']:.1%} of the time."
+    if options.faults:
+        yield (
+            f"The faults shift its answer to “{lead['target']}” by {number(lead['bias'])}. On any "
+            f"data, they could shift it by at most {number(lead['worst_bias'])}."
+        )
+    if options.cohorts:
+        yield "Each ε shown is the largest of any cohort."
+    if "simulation" in means:
+        rough = means[means["simulation"] == "normal approximation"]
+        if not rough.empty:
+            yield (
+                f"For {', '.join(rough['method'].unique())}, tallies of {rough['clients'].min():,} "
+                "clients or more were drawn from a normal distribution with the exact mean and "
+                "covariance. designs.csv says which."
+            )
+
+
+def limit_in_words(overhead: float) -> str:
+    """How near a protocol is to the lower bound, rounded up.
+
+    >>> limit_in_words(1.094)
+    'needs at most 1.1× the clients that any unbiased protocol needs'
+    """
+    return f"needs at most {rounded_up(overhead):g}× the clients that any unbiased protocol needs"
+
+
+def rounded_up(overhead: Any) -> Any:
+    """An upper bound, to two decimals."""
+    return np.ceil(100 * overhead - 1e-6) / 100
+
+
+def _sweeps(
+    means: pd.DataFrame, lead: "pd.Series[Any]", setting: list[str], metric: str
+) -> Iterator[Plot]:
+    measured = "Solid lines are measured. Dashed lines are predicted, for the worst data."
+    for x in setting:
+        fixed = [key for key in setting if key != x]
+        rows = means[(means[fixed] == lead[fixed]).all(axis=1)]
+        caption = f"With {_describe(lead, fixed)}. {measured}"
+        if x == "dishonest":
+            draw = partial(_sweep, rows, x, "bias", predicted="worst_bias", log="")
+            yield Plot("Bias against the share of dishonest clients", caption, draw)
+        elif rows[x].nunique() > 1:
+            draw = partial(_sweep, rows, x, "rmse", predicted="predicted_rmse")
+            yield Plot(f"Error against {plots.axis_name(x)}", caption, draw)
+    rows = means[(means[setting] == lead[setting]).all(axis=1)]
+    caption = f"With {_describe(lead, setting)}."
+    if "seconds" in means:
+        yield Plot("Error against time", caption, partial(_sweep, rows, "seconds", metric))
+    elif len(means) == len(rows):
+        yield Plot("Error of each method", caption, partial(_bars, rows))
+
+
+def _sweep(rows: pd.DataFrame, x: str, y: str, figure: "Figure", **options: Any) -> None:
+    plots.sweep(figure.subplots(), rows, x, y, **options)
+
+
+def _bars(rows: pd.DataFrame, figure: "Figure") -> None:
+    axes, at = figure.subplots(), np.arange(len(rows))
+    figure.set_figheight(1.2 + 0.35 * len(rows))
+    axes.barh(at, rows["rmse"], 0.6, color=plots.COLOURS[0], label="measured")
+    if "predicted_rmse" in rows:
+        axes.plot(rows["predicted_rmse"], at, "k|", markersize=16, label="predicted, worst data")
+    axes.set_yticks(at, rows["method"] + " (" + rows["trust"] + ")")
+    axes.invert_yaxis()
+    axes.set_xlabel(plots.axis_name("rmse"))
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -1,0 +1,54 @@
+"""The keys of an `estimate` task."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ldpsim.scenario.document import OneOrMany, Real, Spec, Typed, Whole
+from ldpsim.scenario.population_spec import PopulationSpec
+from ldpsim.scenario.spec import Epsilon
+from ldpsim.scenario.task import TaskOptions
+from ldpsim.scenario.workload_spec import WorkloadSpec
+
+
+class FaultsSpec(Spec):
+    """What goes wrong in the field."""
+
+    dropout: Real | dict[str, dict[str, Real]] = Field(
+        0.0, description="The chance of sending nothing, or by value: {health: {poor: 0.5}}."
+    )
+    duplicates: Real = Field(0.0, description="The chance that a message arrives twice.")
+    dishonest: OneOrMany[Real] = Field(
+        [0.0], min_length=1, description="The share who work to raise one answer."
+    )
+    strategy: Literal["lie", "worst"] = Field(
+        "lie", description="They lie about their value, or send the most damaging valid message."
+    )
+    query: Typed | None = Field(None, description="The name of the query whose bias is measured.")
+
+
+class CohortSpec(Spec):
+    """Clients with their own ε, or their own data."""
+
+    share: Real = Field(gt=0, description="Their weight among the cohorts.")
+    epsilon: Epsilon | None = Field(None, description="By default, the scenario's.")
+    population: PopulationSpec | None = Field(None, description="By default, the scenario's.")
+
+
+class EstimateOptions(TaskOptions):
+    """Estimate the answers to linear queries."""
+
+    workload: OneOrMany[WorkloadSpec] = Field(min_length=1, description="A list is their stack.")
+    objective: Literal["max", "total"] = Field(
+        "max", description="Design for the largest variance, or for their sum."
+    )
+    prior: list[Real] | None = Field(None, description="A public guess at each value's share.")
+    max_bits: Whole | None = Field(None, ge=1, description="The longest message allowed.")
+    alpha: Real = Field(0.02, gt=0, description="For `plan`: the error allowed in every answer.")
+    beta: Real = Field(0.05, gt=0, lt=1, description="For `plan`: the chance of a larger one.")
+    refine: Literal["consistent", "norm-sub", "maximum-likelihood"] | None = Field(
+        None, description="Trade unbiasedness for answers that some population could give."
+    )
+    faults: FaultsSpec | None = Field(None, description="What goes wrong in the field.")
+    cohorts: list[CohortSpec] | None = Field(None, min_length=1, description="Groups of clients.")
+    timed: bool = Field(False, description="Also record each trial's `seconds`.")

@@ -1,0 +1,62 @@
+"""`ldpsim plan` for an `estimate` task."""
+
+import math
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ldpsim.errors import InputError, NotApplicableError
+from ldpsim.protocols import plan
+from ldpsim.protocols.planning import plan_row
+from ldpsim.scenario.report import number
+from ldpsim.scenario.spec import ChannelSpec
+from ldpsim.scenario.task import Findings, Goal
+from ldpsim.scenario.tasks.estimate.contenders import Designer
+from ldpsim.scenario.tasks.estimate.findings import limit_in_words, rounded_up
+from ldpsim.scenario.tasks.estimate.options import EstimateOptions
+
+_HEADINGS = {
+    "epsilon": "ε",
+    "alpha": "largest error",
+    "rmse": "RMSE",
+    "risk": "variance",
+    "overhead": "× the limit",
+}
+
+
+def outlook(designer: Designer, options: EstimateOptions, goal: Goal) -> Findings:
+    """Every local method that applies. What the goal leaves open comes from the scenario."""
+    if goal.epsilon and goal.clients and goal.alpha:
+        raise InputError("give at most two of --epsilon, --clients and --alpha")
+    spec, beta = designer.scenario.spec, goal.beta or options.beta
+    alpha = goal.alpha or (None if goal.clients else options.alpha)
+    epsilons = [goal.epsilon] if goal.epsilon or (goal.clients and alpha) else spec.epsilon
+    tables, conclusion = [], []
+    for epsilon in epsilons:
+        given = {"epsilon": epsilon, "clients": goal.clients, "alpha": alpha, "beta": beta}
+        table = plan(designer.workload, **given, **designer.options)  # type: ignore[arg-type]
+        if table.empty:
+            raise NotApplicableError("no method reaches that goal. Allow more clients or error")
+        tables.append(table)
+        conclusion += _in_words(designer, table, beta, goal)
+    for method in spec.methods or ():
+        designer.check(method)
+        if isinstance(method, ChannelSpec) and not (goal.clients and alpha):
+            row = plan_row(designer.from_file(method), goal.clients, alpha, beta)
+            tables.append(pd.DataFrame([row]))
+    table = pd.concat(tables).assign(overhead=lambda rows: rounded_up(rows["overhead"]))
+    return Findings(conclusion, table.rename(columns=_HEADINGS))
+
+
+def _in_words(designer: Designer, table: pd.DataFrame, beta: float, goal: Goal) -> Iterator[str]:
+    best = table.iloc[0]
+    auto = designer.local(float(best["epsilon"]), "auto")
+    sentence = (
+        f"At ε = {best['epsilon']:g}, {best['clients']:,} clients with {best['method']} put every "
+        f"answer within {number(best['alpha'])}, with probability {100 * (1 - beta):g}%."
+    )
+    if math.isfinite(best["overhead"]):
+        sentence += f" It {limit_in_words(best['overhead'])}."
+    if auto.method != best["method"]:
+        sentence += f" auto goes by the variance, and picks {auto.method}."
+    yield sentence

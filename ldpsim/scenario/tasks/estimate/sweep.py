@@ -1,0 +1,151 @@
+"""The cells of an `estimate` task: each method, at each ε, for each number of clients."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ldpsim import checks
+from ldpsim.domain import Domain
+from ldpsim.errors import InputError, NotApplicableError
+from ldpsim.populations import Population, mixture
+from ldpsim.scenario.population_spec import PopulationSpec
+from ldpsim.scenario.scenario import Scenario
+from ldpsim.scenario.spec import ChannelSpec
+from ldpsim.scenario.task import Cell, Columns
+from ldpsim.scenario.tasks.estimate.contenders import Contender, Designer
+from ldpsim.scenario.tasks.estimate.options import CohortSpec, EstimateOptions
+from ldpsim.scenario.tasks.estimate.trial import Cohort, EstimateTrial
+from ldpsim.simulation import Faults, route, worst_case
+
+
+class Sweep:
+    """Builds the cells, reading each population once."""
+
+    def __init__(self, scenario: Scenario, options: EstimateOptions, designer: Designer) -> None:
+        self.scenario, self.options, self.designer = scenario, options, designer
+        self.workload = designer.workload
+        self.cohorts = options.cohorts or [CohortSpec(share=1)]
+        self._populations: dict[int, Population] = {}
+
+    def cells(self) -> Iterator[Cell]:
+        scenario = self.scenario
+        methods = scenario.spec.methods or ["auto"]
+        for number, method in enumerate(methods):
+            with scenario.at("methods", number):
+                self.designer.check(method)
+        # Mistakes in the tables come to light before anything slow is designed.
+        fixed = [self._population(each) for each in self.cohorts if not self._spec(each).adapts]
+        counts = scenario.clients(fixed[0] if fixed and not self.options.cohorts else None)
+        faults = self._faults(fixed)
+        seen = set()
+        for (number, method), epsilon, clients, fault in itertools.product(
+            enumerate(methods), scenario.spec.epsilon, counts, faults
+        ):
+            with scenario.at("methods", number):
+                cell = self._cell(method, epsilon, clients, fault)
+            # A channel file, or cohorts, may have their own ε, whatever the scenario sweeps.
+            if (key := (cell.identity, *cell.columns.values())) not in seen:
+                if any(other[1:] == key[1:] for other in seen):
+                    raise scenario.document.error(["epsilon"], _CLASH.format(**cell.columns))
+                seen.add(key)
+                yield cell
+
+    def _cell(
+        self, method: str | ChannelSpec, epsilon: float, clients: int, faults: Faults | None
+    ) -> Cell:
+        cohorts, mode = [], self.scenario.spec.simulate
+        for cohort, size in zip(self.cohorts, self._sizes(clients), strict=True):
+            contender = self.designer.contender(method, cohort.epsilon or epsilon, size)
+            cohorts.append(Cohort(size, self._population(cohort, contender), contender))
+        # Report the weakest guarantee that any client has.
+        weakest = max((cohort.contender for cohort in cohorts), key=lambda each: each.epsilon)
+        ordinary = weakest.trust == "local"
+        if (faults or self.options.cohorts) and not ordinary:
+            raise NotApplicableError("`faults` and `cohorts` need local methods with checked ε")
+        facts = dict(weakest.facts)
+        if weakest.protocol:
+            facts |= self._local_facts(cohorts, clients, faults)
+        setting = {"dishonest": faults.dishonest} if faults and len(self._shares) > 1 else {}
+        options = self.options
+        run = EstimateTrial(self.workload, cohorts, faults, mode, options.refine, options.timed)
+        identity = "".join(cohort.contender.identity for cohort in cohorts)
+        named = weakest.name, weakest.epsilon, clients
+        return Cell(*named, run, weakest.trust, setting, facts, identity)
+
+    def _local_facts(self, cohorts: list[Cohort], clients: int, faults: Faults | None) -> Columns:
+        routes, variance, bias = set(), 0.0, 0.0
+        for cohort in cohorts:
+            protocol, share = cohort.contender.protocol, cohort.clients / clients
+            assert protocol
+            routes.add(
+                route(protocol, cohort.population, cohort.clients, self.scenario.spec.simulate)
+            )
+            variance += (share * protocol.rmse(cohort.clients)) ** 2
+            bias += share * faults.worst_bias(protocol) if faults else 0
+        facts: Columns = {"simulation": max(routes), "predicted_rmse": math.sqrt(variance)}
+        if faults:
+            return {**facts, "target": self.workload.names[faults.query], "worst_bias": bias}
+        return facts
+
+    def _sizes(self, clients: int) -> list[int]:
+        shares = checks.distribution("the shares", [cohort.share for cohort in self.cohorts])
+        sizes = np.diff(np.rint(np.cumsum(shares) * clients), prepend=0).astype(np.int64)
+        if not sizes.all():
+            raise InputError(f"with {clients:,} clients, a cohort would be empty")
+        return list(sizes.tolist())
+
+    @cached_property
+    def _domain(self) -> Domain:
+        """The attributes that are asked about, and those that dropout depends on."""
+        dropout = self.options.faults.dropout if self.options.faults else 0
+        names = [*self.workload.domain.names, *(dropout if isinstance(dropout, dict) else ())]
+        with self.scenario.at("task", "faults", "dropout"):
+            return self.scenario.domain.select(dict.fromkeys(names))
+
+    def _spec(self, cohort: CohortSpec) -> PopulationSpec:
+        if spec := cohort.population or self.scenario.spec.population:
+            return spec
+        raise InputError("this task needs a `population`")
+
+    def _population(self, cohort: CohortSpec, contender: Contender | None = None) -> Population:
+        def worst() -> Population:
+            if contender is None or contender.protocol is None:
+                raise NotApplicableError("only local and shuffled methods have a worst case")
+            return worst_case(contender.protocol)
+
+        spec = self._spec(cohort)
+        if spec.adapts or id(spec) not in self._populations:
+            with self.scenario.at(*(["task", "cohorts"] if cohort.population else ["population"])):
+                self._populations[id(spec)] = spec.build(self._domain, self.scenario.sources(worst))
+        return self._populations[id(spec)]
+
+    @property
+    def _shares(self) -> list[float]:
+        return self.options.faults.dishonest if self.options.faults else []
+
+    def _faults(self, populations: list[Population]) -> list[Faults | None]:
+        spec = self.options.faults
+        if spec is None:
+            return [None]
+        with self.scenario.at("task", "faults"):
+            faults = Faults(spec.dropout, spec.duplicates, strategy=spec.strategy)
+            query = 0
+            if spec.query is not None:
+                query = self.workload.names.index(
+                    checks.one_of("query", spec.query, self.workload.names)
+                )
+            elif populations:
+                query = faults.most_exposed(
+                    self.workload, mixture(populations, [1] * len(populations))
+                )
+            return [replace(faults, dishonest=share, query=query) for share in self._shares]
+
+
+_CLASH = (
+    "two different settings would both be reported as {method} at epsilon {epsilon:g}, which is "
+    "the largest of any cohort. Give them different names, or run them as separate scenarios"
+)

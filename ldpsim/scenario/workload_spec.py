@@ -1,0 +1,112 @@
+"""The `workload` of a scenario."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ldpsim import tables, workloads
+from ldpsim.domain import Domain
+from ldpsim.errors import InputError
+from ldpsim.scenario.document import OneOrMany, Real, Spec, Typed, Whole
+from ldpsim.scenario.population_spec import one_key
+from ldpsim.workloads import Workload
+from ldpsim.workloads.workload import check_query_count
+
+Names = OneOrMany[Typed]
+
+# Each kind's key, with the other keys that it takes.
+_KINDS = {
+    "histogram": (),
+    "marginal": (),
+    "marginals": ("order",),
+    "parities": ("order",),
+    "prefix": ("by",),
+    "ranges": ("between", "random"),
+    "quantiles": ("at", "by"),
+    "rate": ("of", "by"),
+    "mean": ("variance",),
+    "frequencies": ("of",),
+    "hierarchy": ("over",),
+    "matrix": ("over",),
+}
+
+
+class WorkloadSpec(Spec):
+    """One kind of question, with its options. `all` stands for every attribute."""
+
+    histogram: Names | None = Field(None, description="The share of each value.")
+    marginal: Names | None = Field(None, description="The table of these attributes.")
+    marginals: Names | None = Field(None, description="The tables of every `order` of these.")
+    parities: Names | None = Field(None, description="The parities of every `order` of these.")
+    prefix: Typed | None = Field(None, description="This attribute's distribution function.")
+    ranges: Typed | None = Field(None, description="The share in each range of this attribute.")
+    quantiles: Typed | None = Field(None, description="This attribute's quantiles.")
+    rate: Typed | None = Field(None, description="How often this attribute is yes, or `of`.")
+    mean: Names | None = Field(None, description="The mean of each of these numbers.")
+    frequencies: Typed | None = Field(None, description="How often this text is each of `of`.")
+    hierarchy: dict[str, Any] | None = Field(None, description="A nested mapping of categories.")
+    matrix: str | None = Field(None, description="A CSV or .npy file with a row for each query.")
+
+    order: OneOrMany[Whole] | None = Field(None, description="Attributes at a time; 2 by default.")
+    by: Names | None = Field(None, description="Answer for each group of these attributes.")
+    between: list[tuple[Typed, Typed]] | None = Field(None, description="Only these ranges.")
+    random: Whole | None = Field(None, ge=1, description="Only this many random ranges.")
+    at: OneOrMany[Real] | None = Field(None, description="The quantiles; the median by default.")
+    of: Names | None = Field(None, description="The value for a rate, or the strings to count.")
+    variance: bool | None = Field(None, description="Estimate each variance too.")
+    over: Names | None = Field(None, description="The attributes; by default the whole domain.")
+    weight: Real = Field(1.0, gt=0, description="How much this part's errors matter in a stack.")
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        kind = one_key(self, *_KINDS)
+        for key in self.model_fields_set - {kind, "weight", *_KINDS[str(kind)]}:
+            raise ValueError(f"`{key}` does not go with `{kind}`")
+        one_key(self, "between", "random", needed=False)
+        return self
+
+    def build(self, domain: Domain, file: Callable[[str], Path]) -> Workload:
+        def some(names: list[str] | None) -> Domain:
+            everything = names is None or (names == ["all"] and "all" not in domain)
+            return domain if everything else domain.select(names or ())
+
+        by = self.by or ()
+        match one_key(self, *_KINDS):
+            case "histogram" | "marginal":
+                return workloads.histogram(some(self.histogram or self.marginal or []))
+            case "marginals":
+                over = some(self.marginals)
+                return workloads.marginals(over, self.order or min(2, len(over)))
+            case "parities":
+                return workloads.parities(some(self.parities), self.order or 2)
+            case "prefix":
+                return workloads.prefix(domain, self.prefix, by)
+            case "ranges":
+                return self._ranges(domain.select(str(self.ranges)))
+            case "quantiles":
+                return workloads.quantiles(domain, self.quantiles, self.at or 0.5, by)
+            case "rate":
+                if self.of and len(self.of) > 1:
+                    raise InputError("a rate is `of` one value")
+                return workloads.rate(domain, self.rate, by, self.of[0] if self.of else None)
+            case "mean":
+                return workloads.mean(domain, some(self.mean).names, variance=bool(self.variance))
+            case "frequencies":
+                return workloads.frequencies(domain, self.of or [], self.frequencies)
+            case "hierarchy":
+                return workloads.hierarchy(self.hierarchy, some(self.over))
+        matrix = tables.read_matrix(file(str(self.matrix)))
+        return workloads.from_matrix(matrix.values, some(self.over), matrix.row_names)
+
+    def _ranges(self, domain: Domain) -> Workload:
+        if self.between is not None:
+            return workloads.ranges(domain, self.between)
+        if self.random is None:
+            return workloads.all_ranges(domain)
+        check_query_count(self.random)
+        (attribute,) = domain
+        ends = np.sort(np.random.default_rng(0).integers(attribute.levels, size=(self.random, 2)))
+        return workloads.ranges(domain, [list(map(attribute.value, pair)) for pair in ends])
