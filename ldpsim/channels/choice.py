@@ -12,6 +12,7 @@ import numpy as np
 
 from ldpsim.arrays import Array, Bools, Floats, Ints
 from ldpsim.channels.base import Channel, check_listable, index_bits, index_type, require
+from ldpsim.digest import digest
 from ldpsim.domain import Domain
 from ldpsim.randomness import TOTAL
 
@@ -25,6 +26,10 @@ class View(ABC):
     def read(self, codes: Ints) -> Ints:
         """The value for each row of codes."""
 
+    def feeds(self, part: Channel) -> bool:
+        """Whether `part` hides every value that this reads. It could pass any other on as it is."""
+        return True
+
 
 @dataclass(frozen=True)
 class Cells(View):
@@ -33,12 +38,65 @@ class Cells(View):
     columns: tuple[int, ...]
     sizes: tuple[int, ...]
 
+    def __post_init__(self) -> None:
+        require(len(self.columns) == len(self.sizes) > 0, "each column needs a size")
+        require(min(self.columns) >= 0 and min(self.sizes) > 0, "a column is out of range")
+
     @classmethod
     def of(cls, domain: Domain, names: Sequence[str]) -> "Cells":
         return cls(tuple(map(domain.column, names)), tuple(domain[name].size for name in names))
 
     def read(self, codes: Ints) -> Ints:
         return np.asarray(np.ravel_multi_index([codes[:, at] for at in self.columns], self.sizes))
+
+    def feeds(self, part: Channel) -> bool:
+        return _hides(part, math.prod(self.sizes))
+
+
+@dataclass(frozen=True, eq=False)
+class Parities(View):
+    """A number whose bit i is the parity of the two-valued attributes in the columns `sets[i]`."""
+
+    sets: tuple[tuple[int, ...], ...]
+
+    def __post_init__(self) -> None:
+        require(self.sets and all(self.sets), "a parity needs a column")
+        require(min(map(min, self.sets)) >= 0, "a column is out of range")
+
+    def read(self, codes: Ints) -> Ints:
+        bits = (sum(codes[:, at] for at in each) & 1 for each in self.sets)
+        return np.asarray(sum(bit << place for place, bit in enumerate(bits)))
+
+    def feeds(self, part: Channel) -> bool:
+        return _hides(part, 1 << len(self.sets))
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs(View):
+    """Whatever `channel` reads of the attributes of `domain`, whose codes are in `columns`."""
+
+    domain: Domain
+    columns: tuple[int, ...]
+    channel: Channel
+
+    def read(self, codes: Ints) -> Ints:
+        return self.channel.inputs(self.domain, codes[:, list(self.columns)])
+
+    def feeds(self, part: Channel) -> bool:
+        same = part is self.channel or digest(part) == digest(self.channel)
+        return same and (not _reads_cells(part) or _hides(part, self.domain.size))
+
+    def check(self, whole: Domain) -> None:
+        """Refuse a domain whose attributes are not those that this view takes them for."""
+        alike = all(each.name in whole and whole[each.name] == each for each in self.domain)
+        require(alike and _columns(whole, self.domain.names) == self.columns, "attributes differ")
+
+
+def view_of(domain: Domain, names: Sequence[str], part: Channel) -> View:
+    """The view for a channel that was designed for a few attributes on their own."""
+    if _reads_cells(part):
+        return Cells.of(domain, names)
+    return Inputs(domain.select(names), _columns(domain, names), part)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +117,8 @@ class Choice(Channel):
         require(self.weights.dtype == np.int64, "the parts' weights must be whole")
         require(sum(self.weights.tolist()) == TOTAL, f"the parts' weights must sum to {TOTAL}")
         require(self.weights.min() > 0, "each part needs a weight")
+        fed = all(view.feeds(part) for view, part in zip(self.views, self.parts, strict=True))
+        require(fed, "a part is given values that it does not hide")
 
     @property
     def shares(self) -> Floats:
@@ -93,6 +153,9 @@ class Choice(Channel):
         return () if self.outcomes else (_PART.itemsize + max(map(_length, self.parts)),)
 
     def inputs(self, domain: Domain, codes: Ints) -> Ints:
+        for view in self.views:
+            if type(view) is Inputs:
+                view.check(domain)
         return codes
 
     def wrap(self, part: int, inner: Array) -> Array:
@@ -160,3 +223,15 @@ def groups(labels: Ints, count: int) -> Iterator[tuple[int, Ints]]:
 
 def _length(part: Channel) -> int:
     return part.dtype.itemsize * math.prod(part.shape)
+
+
+def _reads_cells(part: Channel) -> bool:
+    return type(part).inputs is Channel.inputs
+
+
+def _hides(part: Channel, values: int) -> bool:
+    return bool(values <= getattr(part, "size", values))
+
+
+def _columns(domain: Domain, names: Sequence[str]) -> tuple[int, ...]:
+    return tuple(domain.column(name) + at for name in names for at in range(domain[name].width))

@@ -1,0 +1,74 @@
+"""Each client answers one problem, and each problem gets the share of clients that it needs."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ldpsim.arrays import Floats
+from ldpsim.channels.choice import Choice, view_of
+from ldpsim.protocols.blocks.problems import Problem
+from ldpsim.protocols.request import Request
+from ldpsim.randomness import integer_weights
+from ldpsim.server.sampled import Part, SampledDecoder
+from ldpsim.workloads import Workload
+
+# A part whose answers are constant needs no clients, but every share is divided by.
+_LEAST_SHARE = 1e-9
+
+
+def sampled(
+    request: Request, problems: Sequence[Problem], parts: Mapping[Workload, Part]
+) -> SampledDecoder:
+    """The decoder in which each problem is answered by the part for its workload alone."""
+    domain = request.workload.domain
+    keys = [(parts[problem.workload], problem.weight) for problem in problems]
+    counts = Counter(keys)
+    choose = _for_total if request.objective == "total" else _for_max
+    shares = dict(zip(counts, choose(counts), strict=True))
+    chosen = np.array([shares[key] for key in keys])
+    weights = integer_weights(chosen + (_LEAST_SHARE * chosen.max() or 1))
+    channels = tuple(part.decoder.channel for part, _ in keys)
+    names = tuple(problem.names for problem in problems)
+    views = tuple(view_of(domain, *each) for each in zip(names, channels, strict=True))
+    kinds = {part: kind for kind, part in enumerate(dict.fromkeys(part for part, _ in keys))}
+    return SampledDecoder(
+        Choice(weights, views, channels),
+        domain,
+        tuple(kinds),
+        np.array([kinds[part] for part, _ in keys]),
+        names,
+        np.concatenate([problem.place for problem in problems]),
+    )
+
+
+def _for_total(counts: Mapping[tuple[Part, float], int]) -> Floats:
+    """Σ cost/share is least where each share is in proportion to the root of its cost."""
+    costs = [
+        weight**2 * np.add(*part.total_terms(part.workload.weights**2)).max()
+        for part, weight in counts
+    ]
+    return np.sqrt(np.maximum(costs, 0))
+
+
+def _for_max(counts: Mapping[tuple[Part, float], int]) -> Floats:
+    """Equal risks. A variance (v + d)/s − d is at most t once s ≥ (v + d)/(t + d)."""
+    from scipy.optimize import brentq
+
+    terms = []
+    for part, weight in counts:
+        importance = (weight * part.workload.weights[:, None]) ** 2
+        own, spread = part.worst_terms
+        terms.append((importance * (own + spread), importance * spread))
+
+    def needed(risk: float) -> Floats:
+        return np.array([(whole / (risk + spread)).max() for whole, spread in terms])
+
+    def excess(exponent: float) -> float:
+        return float(needed(ceiling * 2**exponent) @ repeats - 1)
+
+    repeats = np.array(list(counts.values()))
+    ceiling = float(np.array([whole.max() for whole, _ in terms]) @ repeats)
+    if not ceiling or excess(-60) <= 0:
+        return needed(ceiling or 1)
+    return needed(ceiling * 2 ** brentq(excess, -60, 1, xtol=1e-6))

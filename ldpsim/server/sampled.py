@@ -1,0 +1,213 @@
+"""Decoding a stack whose parts each answer their own queries.
+
+A client picks a part with probability s, and contributes o + (Y − o)/s to its queries, where Y is
+the part's own contribution and o a public offset. To every other query they contribute its o. So
+the answers are linear in the tally and unbiased, and query i has variance
+
+    v_i(x)/s + (1/s − 1)·(W_ix − o_i)²
+
+where v is the part's own variance. All that a part needs is the `Decoder` interface.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ldpsim.arrays import Floats, Ints
+from ldpsim.channels import Choice
+from ldpsim.channels.choice import groups
+from ldpsim.domain import Domain, Text
+from ldpsim.errors import LimitError
+from ldpsim.server.decoder import Decoder
+from ldpsim.server.moments import mean_products
+from ldpsim.server.sums import split
+from ldpsim.transcript import Tally
+from ldpsim.workloads import Block, Dense, Intervals, Workload
+from ldpsim.workloads.queries import check_dense
+
+# Up to this many queries × values, the worst case is found by trying every value.
+MOST_TRIED = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A small workload with its own decoder. Equal problems share one."""
+
+    workload: Workload
+    decoder: Decoder
+
+    @cached_property
+    def offset(self) -> Floats:
+        """Each query's answer on uniform data, or the nearest thing to it."""
+        return np.concatenate([self._centre(block) for block in self.workload.blocks])
+
+    def terms(self) -> tuple[Floats, Floats]:
+        """v and (W − o)², for each query and value."""
+        return self.decoder.variance_matrix(), (self.workload.matrix - self.offset[:, None]) ** 2
+
+    @cached_property
+    def worst_terms(self) -> tuple[Floats, Floats]:
+        """`terms` where they are few, and otherwise one column that bounds them."""
+        if len(self.workload) * self.workload.domain.size <= MOST_TRIED:
+            with suppress(LimitError):
+                return self.terms()
+        return self.decoder.worst_variances()[:, None], self.reach[:, None] ** 2
+
+    def total_terms(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The weighted sums of `terms` for each value, or one bound on each."""
+        own, spread = self.worst_terms
+        if own.shape[1] == self.workload.domain.size:
+            return weights @ own, weights @ spread
+        spreads = [self._spread(block, weights[at], at) for block, at in self.workload.sections()]
+        return np.array([self.decoder.total_variance(weights)]), np.array([sum(spreads)])
+
+    @cached_property
+    def reach(self) -> Floats:
+        """Each query's largest distance from its offset."""
+        least, most = self.workload.limits
+        return np.maximum(most - self.offset, self.offset - least)
+
+    @cached_property
+    def scale(self) -> Floats:
+        """The part's share times the sub-gamma scale of the contribution of one who picks it.
+
+        An error with variance σ², scale c and mean m has E[exp(λ·error)] − 1 − λm at most
+        λ²(σ² + m²) / (2(1 − |λ|(c + σ/2 + |m|))), and these terms average over the parts.
+        """
+        deviation = np.sqrt(self.decoder.worst_variances())
+        return np.asarray(self.decoder.tail_scales() + deviation / 2 + self.reach)
+
+    def _centre(self, block: Block) -> Floats:
+        queries = block.queries
+        if isinstance(queries, Intervals):
+            return (queries.stops - queries.starts) / queries.size
+        entries = queries.entries()
+        if any(isinstance(self.workload.domain[name], Text) for name in block.attributes):
+            return np.asarray(entries.min(axis=1))
+        if isinstance(queries, Dense):
+            return np.asarray(entries.mean(axis=1))
+        return np.asarray((entries.min(axis=1) + entries.max(axis=1)) / 2)
+
+    def _spread(self, block: Block, weights: Floats, place: slice) -> float:
+        queries, offset = block.queries, self.offset[place]
+        if not isinstance(queries, Intervals | Dense):
+            return float(weights @ self.reach[place] ** 2)
+        varying = queries.map(np.square).adjoint(weights) - 2 * queries.adjoint(weights * offset)
+        return float(varying.max() + weights @ offset**2)
+
+
+@dataclass(frozen=True, eq=False)
+class SampledDecoder(Decoder):
+    """Part j of the channel is `parts[kinds[j]]`, on the attributes `attributes[j]` of `domain`.
+
+    The parts' queries, one part after another, are the workload's queries `order`.
+    """
+
+    channel: Choice
+    domain: Domain
+    parts: tuple[Part, ...]
+    kinds: Ints
+    attributes: tuple[tuple[str, ...], ...]
+    order: Ints
+
+    def answers(self, tally: Tally) -> Floats:
+        answers = np.empty(len(self.order))
+        for part, share, place, own in self._tallied(tally):
+            answers[place] = part.offset
+            if own.count:
+                turnout = own.count / (tally.count * share)
+                answers[place] += turnout * (part.decoder.answers(own) - part.offset)
+        return answers
+
+    def variances(self, tally: Tally) -> Floats:
+        worst, answers = self.worst_variances(), self.answers(tally)
+        variances = worst.copy()
+        for part, share, place, own in self._tallied(tally):
+            if own.count:
+                # The chord of (W − o)² between the limits is linear, and exact for indicators.
+                (least, most), offset = part.workload.limits, part.offset
+                slope = least + most - 2 * offset
+                high = answers[place] + np.sign(slope) * np.sqrt(worst[place] / tally.count)
+                spread = slope * high.clip(least, most) - least * most + offset**2
+                variances[place] = _mixed(part.decoder.variances(own), spread.clip(0), share)
+        return np.minimum(variances, worst)
+
+    def covariance(self, tally: Tally, first: Ints, second: Ints) -> Floats:
+        first, second = np.broadcast_arrays(first, second)
+        shape, first, second = first.shape, first.ravel(), second.ravel()
+        owners, within = self._owners
+        tallied, answers = list(self._tallied(tally)), self.answers(tally)
+        deviations = np.empty(len(answers))
+        for part, _, place, _ in tallied:
+            deviations[place] = answers[place].clip(*part.workload.limits) - part.offset
+        covariance = -deviations[first] * deviations[second]
+        shared = np.where(owners[first] == owners[second], owners[first], -1)
+        for number, pairs in groups(shared, len(tallied)):
+            part, share, place, own = tallied[number]
+            one, other = within[first[pairs]], within[second[pairs]]
+            means = deviations[place] + part.offset
+            spread = mean_products(part.workload, means, one, other) - means[one] * means[other]
+            if own.count:
+                inner = part.decoder.covariance(own, one, other)
+            else:
+                inner = np.where(one == other, part.decoder.worst_variances()[one], 0)
+            covariance[pairs] = _mixed(inner, spread - covariance[pairs], share)
+        return covariance.reshape(shape)
+
+    def worst_variances(self) -> Floats:
+        return self._worst
+
+    def total_variance(self, weights: Floats) -> float:
+        if len(self.order) * self.domain.size <= MOST_TRIED:
+            with suppress(LimitError):
+                return float((weights @ self.variance_matrix()).max())
+        return sum(
+            float(_mixed(*part.total_terms(weights[place]), share).max())
+            for part, share, place in self._placed
+        )
+
+    def tail_scales(self) -> Floats:
+        return self._for_each(lambda part, share: part.scale / share)
+
+    def variance_matrix(self) -> Floats:
+        check_dense(len(self.order), self.domain.size)
+        codes = self.domain.unflatten(np.arange(self.domain.size))
+        variances = np.empty((len(self.order), len(codes)))
+        for (part, share, place), names in zip(self._placed, self.attributes, strict=True):
+            variances[place] = _mixed(*part.terms(), share)[:, self.domain.flatten(codes, names)]
+        return variances
+
+    @cached_property
+    def _worst(self) -> Floats:
+        return self._for_each(lambda part, share: _mixed(*part.worst_terms, share).max(axis=1))
+
+    @cached_property
+    def _placed(self) -> list[tuple[Part, float, Ints]]:
+        parts = [self.parts[kind] for kind in self.kinds]
+        places = np.split(self.order, np.cumsum([len(part.workload) for part in parts])[:-1])
+        return list(zip(parts, self.channel.shares.tolist(), places, strict=True))
+
+    @cached_property
+    def _owners(self) -> tuple[Ints, Ints]:
+        """Each query's part, and its number there."""
+        owners, within = np.empty((2, len(self.order)), np.int64)
+        for number, (_, _, place) in enumerate(self._placed):
+            owners[place], within[place] = number, np.arange(len(place))
+        return owners, within
+
+    def _for_each(self, figure: Callable[[Part, float], Floats]) -> Floats:
+        figures = np.empty(len(self.order))
+        for part, share, place in self._placed:
+            figures[place] = figure(part, share)
+        return figures
+
+    def _tallied(self, tally: Tally) -> Iterator[tuple[Part, float, Ints, Tally]]:
+        for placed, own in zip(self._placed, split(self.channel, tally), strict=True):
+            yield *placed, own
+
+
+def _mixed(own: Floats, spread: Floats, share: float) -> Floats:
+    return own / share + (1 / share - 1) * spread
