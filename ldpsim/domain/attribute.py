@@ -4,7 +4,7 @@ import math
 import numbers
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, cast
 
 from ldpsim.arrays import Ints
 from ldpsim.domain.cells import plain
@@ -100,7 +100,7 @@ class Attribute(ABC):
         )
 
     def _real(self, key: str, value: Any) -> float:
-        if not isinstance(value, numbers.Real) or not abs(value) < 1e300:
+        if not isinstance(value, numbers.Real) or not abs(cast(float, value)) < 1e300:
             raise self._invalid(f"`{key}` must be a finite number, not {show(value)}")
         return float(value)
 

@@ -80,7 +80,7 @@ class Categories(Attribute):
     @cached_property
     def _index(self) -> dict[tuple[str, object], list[int]]:
         """The codes that each way of writing a cell may mean."""
-        index = defaultdict(list)
+        index: dict[tuple[str, object], list[int]] = defaultdict(list)
         for code, value in enumerate(self.categories):
             text = str(value)
             index["exact", text].append(code)

@@ -75,12 +75,15 @@ def factorize(values: Any) -> tuple[list[Any], Ints]:
     """The distinct cells of a column, and each row's place among them."""
     if is_categorical(values):
         column = getattr(values, "array", values)
-        places = column.codes.astype(np.intp)
+        used, places = _small_range(column.codes, -1, len(column.categories))
         cells = [*column.categories.tolist(), None]
-        places[places < 0] = len(cells) - 1
-        used = np.bincount(places, minlength=len(cells)) > 0
-        return [cells[i] for i in np.flatnonzero(used)], (np.cumsum(used) - 1)[places]
+        return [cells[code] for code in used], places
     column = as_column(values)
+    if column.dtype.kind in "biu" and len(column):
+        low, high = int(column.min()), int(column.max())
+        if high - low < len(column) and high < 2**62:
+            used, places = _small_range(column, low, high)
+            return np.array(used, column.dtype).tolist(), places
     if is_numeric(column):
         distinct, places = np.unique(column, return_inverse=True)
         return distinct.tolist(), places
@@ -90,6 +93,13 @@ def factorize(values: Any) -> tuple[list[Any], Ints]:
     except TypeError as error:
         raise InputError(f"each cell must be one number or one text ({error})") from error
     return list(index), np.fromiter(map(index.__getitem__, rows), np.intp, len(rows))
+
+
+def _small_range(numbers: Ints, low: int, high: int) -> tuple[list[int], Ints]:
+    """`factorize` for whole numbers from `low` to `high`, by counting and with no sort."""
+    offsets = np.subtract(numbers, low, dtype=np.intp, casting="unsafe")
+    used = np.bincount(offsets, minlength=high - low + 1) > 0
+    return (np.flatnonzero(used) + low).tolist(), (np.cumsum(used) - 1)[offsets]
 
 
 def refuse_first(bad: Bools, places: Ints | None, problem: Callable[[int], str]) -> None:

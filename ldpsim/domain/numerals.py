@@ -29,11 +29,10 @@ class Marks:
     decimal: set[str] = field(default_factory=set)
     group: set[str] = field(default_factory=set)
 
-    @property
-    def plain(self) -> bool:
-        """Whether a point is taken for a decimal point."""
-        doubted = self.doubt_point or "," in self.decimal
-        return "." not in self.group and ("." in self.decimal or not doubted)
+    def is_decimal(self, mark: str) -> bool:
+        """Whether `mark` is taken for a decimal mark. A point is, until there is cause to doubt."""
+        presumed = mark == "." and not self.doubt_point and "," not in self.decimal
+        return mark not in self.group and (mark in self.decimal or presumed)
 
     def learn(self, text: str) -> str:
         """Note what the marks in `text` mean, and return it as Python writes numbers."""
@@ -51,7 +50,7 @@ class Marks:
         """Read `1,234` or `1.234` as the rest of the column says, or else as NaN."""
         mark = text[-4]
         groups = mark in self.group
-        if groups == (mark in self.decimal or (mark == "." and self.plain)):
+        if not (mark not in self.decimal if groups else self.is_decimal(mark)):
             return np.nan
         return float(text.replace(mark, "" if groups else "."))
 
@@ -66,13 +65,13 @@ def parse_numbers(cells: Sequence[Any], marks: Marks | None = None) -> Floats:
     ([1.5, 1.234, 1234.5], [nan, 7.0])
     """
     marks = marks or Marks()
-    if marks.plain:
+    if marks.is_decimal("."):
         with suppress(TypeError, ValueError, OverflowError):
             return np.fromiter(map(float, cells), np.float64, len(cells))
     numbers, unclear = [], {}
     for i, cell in enumerate(cells):
         if isinstance(cell, str):
-            if "," in marks.decimal and "," not in marks.group and "." not in cell:
+            if marks.is_decimal(",") and "." not in cell:
                 number = _float(cell.replace(",", "."))
             else:
                 number = _float(cell) if "." in marks.decimal and not marks.group else np.nan
@@ -103,7 +102,8 @@ def why_no_number(cell: object) -> str:
     text = str(cell).strip().replace("−", "-")
     if not _EITHER.fullmatch(text):
         return "is not a number"
-    whole, fraction = text[:-4] + text[-3:], f"{text[:-4]}.{text[-3:]}0"
+    whole, fraction = text[:-4] + text[-3:], f"{text[:-4]}.{text[-3:]}"
+    fraction = format_number(float(fraction)) if text.endswith("0") else f"{fraction}0"
     return f"could be {whole} or {fraction}. Write it as one of these"
 
 

@@ -217,11 +217,22 @@ class Bins(Numeric):
         return f"{edge} {'<' if low else '<='} {self.at_most(high)}"
 
     @cached_property
-    def _inner_edges(self) -> Array:
-        return np.array(self.edges[1:-1])
+    def _bounds(self) -> Array:
+        return np.array([-np.inf, *self.edges[1:-1], np.inf])
+
+    @cached_property
+    def _is_even(self) -> bool:
+        return bool(np.allclose(np.diff(self.edges), (self.max - self.min) / self.levels, atol=0))
 
     def _codes(self, numbers: Array) -> Ints:
-        return np.searchsorted(self._inner_edges, numbers).astype(np.int64, copy=False)
+        if not self._is_even:
+            return np.searchsorted(self._bounds[1:], numbers)
+        # Arithmetic is much faster than a search, and can be wrong only next to an edge.
+        shares = (numbers - self.min) / (self.max - self.min)
+        codes: Ints = np.minimum((shares * self.levels).astype(np.int64), self.levels - 1)
+        wrong = (numbers <= self._bounds[codes]) | (numbers > self._bounds[1:][codes])
+        codes[wrong] = np.searchsorted(self._bounds[1:], numbers[wrong])
+        return codes
 
     def _number(self, code: int) -> float:
         return self.edges[code + 1]

@@ -108,6 +108,8 @@ class Domain:
         if isinstance(values, list | tuple) and values and isinstance(values[0], Mapping):
             keys = dict.fromkeys(key for record in values for key in record)
             values = {key: [record.get(key) for record in values] for key in keys}
+        if isinstance(values, np.ndarray) and values.dtype.names:
+            values = {key: values[key] for key in values.dtype.names}
         if isinstance(values, Mapping) or hasattr(values, "columns"):
             return self._encode_columns(self._named_columns(values))
         if len(self) == 1 and hasattr(values, "cat"):

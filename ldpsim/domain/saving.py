@@ -26,12 +26,12 @@ def attribute_to_dict(attribute: Attribute) -> dict[str, Any]:
 
 def attribute_from_dict(data: Any) -> Attribute:
     """The attribute that `attribute_to_dict` wrote. The constructors check each field's value."""
-    match data:
-        case {"kind": str(kind), **given} if kind in KINDS:
-            known = fields(KINDS[kind])
-            needed = {field.name for field in known if field.default is MISSING}
-            names = [field.name for field in known]
-            if not needed <= set(given) <= set(names):
-                raise InputError(f"a saved attribute of kind {kind} has the keys {listing(names)}")
-            return KINDS[kind](**given)
-    raise InputError(f"a saved attribute's kind is one of {listing(list(KINDS))}: {show(data)}")
+    given = dict(data) if isinstance(data, dict) else {}
+    kind = str(given.pop("kind", None))
+    if kind not in KINDS:
+        raise InputError(f"a saved attribute's kind is one of {listing(list(KINDS))}: {show(data)}")
+    known = fields(KINDS[kind])
+    names = [field.name for field in known]
+    if not {field.name for field in known if field.default is MISSING} <= set(given) <= set(names):
+        raise InputError(f"a saved attribute of kind {kind} has the keys {listing(names)}")
+    return KINDS[kind](**given)

@@ -5,8 +5,8 @@ import math
 import re
 from pathlib import Path
 
-from ldpsim.domain.names import fold
-from ldpsim.domain.numerals import format_number
+from ldpsim.domain.names import fold, show
+from ldpsim.domain.numerals import format_number, is_number, why_no_number
 from ldpsim.errors import InputError
 from ldpsim.tables.survey import Column, survey_table
 
@@ -62,6 +62,8 @@ def draft_scenario(table: Path | None = None) -> str:
     names = [column.name for column in survey.columns]
     lines, usable = [], []
     for i, column in enumerate(survey.columns):
+        if not column.name and column.missing == survey.rows:
+            continue
         if reason := _why_unusable(column, survey.rows, names):
             lines.append(
                 f"  # Left out: {_quote(column.name) if column.name else i + 1}, {reason}."
@@ -95,11 +97,12 @@ def _why_unusable(column: Column, rows: int, names: list[str]) -> str | None:
     if not filled:
         return "which is empty"
     counts_rows = column.numeric and column.whole and column.high - column.low + 1 == rows
-    unique = column.values is None or len(column.values) == filled
-    if _ID_NAME.fullmatch(column.name) or (counts_rows and unique and column.rising and rows > 9):
+    if _ID_NAME.fullmatch(column.name) or (counts_rows and column.rising and rows > 9):
         return "which looks like an id"
     if _is_numeric(column):
         return None
+    if column.stray and (is_number(column.stray) or _distinct(column) > MAX_CODES):
+        return f"whose cell {show(column.stray)} {why_no_number(column.stray)}"
     if column.values is None or (len(column.values) > max(10, filled / 2)):
         return "which looks like free text or an id"
     if max(map(len, column.values)) > 100:
@@ -163,8 +166,11 @@ def _unused(label: str, column: Column) -> str:
 
 def _interest(column: Column) -> tuple[bool, bool]:
     """A column that varies makes the better question, and a range of numbers the best."""
-    distinct = math.inf if column.values is None else len(column.values)
-    return _is_numeric(column) and distinct > 2, distinct > 1
+    return _is_numeric(column) and _distinct(column) > 2, _distinct(column) > 1
+
+
+def _distinct(column: Column) -> float:
+    return math.inf if column.values is None else len(column.values)
 
 
 def _quote(text: str) -> str:

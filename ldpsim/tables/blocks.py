@@ -14,6 +14,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from ldpsim.domain import CellError
+from ldpsim.domain.numerals import Marks
 from ldpsim.errors import DomainError
 from ldpsim.tables.layout import Layout
 from ldpsim.tables.records import Record, ragged, records
@@ -21,8 +22,8 @@ from ldpsim.tables.source import Block, Source
 
 T = TypeVar("T")
 Columns = Mapping[int, Any]
-# How pandas is to hold a column: few distinct texts, many distinct texts, or numbers if it can.
-Storage = Literal["category", "object", "number"]
+# How pandas is to hold a column: few distinct texts, many, or numbers written with these marks.
+Storage = Literal["category", "object"] | Marks
 
 _QUOTE, _NEWLINE, _SPACE = b'"\n '
 _COMMON_MISSING = ["", "?", "NA", "N/A", "NaN", "nan", "null", "NULL", "None"]
@@ -36,12 +37,8 @@ def convert_blocks(
     convert: Callable[[Columns], T],
 ) -> Iterator[T]:
     """`convert` of the `wanted` columns of each block. A `CellError` gets its file and line."""
-    block = head.since(layout.start)
-    while True:
+    for block in source.blocks(head.since(layout.start)):
         yield _convert(source, block, layout, wanted, convert)
-        block = source.read()
-        if not block.text:
-            return
 
 
 def _convert(
@@ -93,26 +90,11 @@ def _regular_columns(text: str, layout: Layout, wanted: Mapping[int, Storage]) -
     rows = _count_regular_rows(data, layout.separator.encode(), layout.width)
     if not rows:
         return None
-    import pandas as pd
-
     spare: dict[int, Storage] = dict.fromkeys(range(len(layout.names), layout.width), "category")
-    storage = {**wanted, **spare}
-    frame = pd.read_csv(
-        io.BytesIO(data),
-        sep=layout.separator,
-        header=None,
-        names=range(layout.width),
-        usecols=list(storage),
-        dtype={i: kind for i, kind in storage.items() if kind != "number"},
-        na_values={i: _COMMON_MISSING for i, kind in storage.items() if kind == "number"},
-        keep_default_na=False,
-        float_precision="round_trip",
-        skipinitialspace=True,
-        skip_blank_lines=False,
-        low_memory=False,
-    )
-    columns = {i: frame[i] for i in storage}
-    if len(frame) != rows or any("".join(_texts(columns[i])).strip() for i in spare):
+    columns = _parse(data, layout, {**wanted, **spare})
+    if any(len(column) != rows for column in columns.values()) or any(
+        "".join(_texts(columns[i])).strip() for i in spare
+    ):
         return None
     # Looking at the columns first spares most blocks a search of their whole text.
     empty_row = rf'\n(?:[^\S\n]|["{layout.separator}])*+\n'
@@ -122,6 +104,40 @@ def _regular_columns(text: str, layout: Layout, wanted: Mapping[int, Storage]) -
     if header and all(_holds(columns[i], header[i]) for i in wanted):
         return None
     return columns
+
+
+def _parse(data: bytes, layout: Layout, wanted: Mapping[int, Storage]) -> dict[int, Any]:
+    import pandas as pd
+
+    numeric = {i: marks for i, marks in wanted.items() if isinstance(marks, Marks)}
+    commas = layout.separator != "," and any(marks.is_decimal(",") for marks in numeric.values())
+    decimal = "," if commas else "."
+    # Before 3.1, pandas may miss the nearest float unless asked, and cross the edge of a bin.
+    old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+    options: dict[str, Any] = {"float_precision": "round_trip"} if old else {}
+    options["na_values"] = dict.fromkeys(numeric, _COMMON_MISSING)
+    frame: Any = pd.read_csv(
+        io.BytesIO(data),
+        sep=layout.separator,
+        decimal=decimal,
+        header=None,
+        names=range(layout.width),
+        usecols=list(wanted),
+        dtype={i: kind for i, kind in wanted.items() if isinstance(kind, str)},
+        keep_default_na=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        low_memory=False,
+        **options,
+    )
+    columns = {i: frame[i] for i in wanted}
+    # Where the decimal mark is in doubt, only whole numbers can be taken from pandas.
+    doubted: dict[int, Storage] = {
+        i: "object"
+        for i, marks in numeric.items()
+        if columns[i].dtype.kind == "f" and not marks.is_decimal(decimal)
+    }
+    return columns | (_parse(data, layout, doubted) if doubted else {})
 
 
 def _texts(column: Any) -> list[str]:
@@ -145,14 +161,22 @@ def _holds(column: Any, name: str) -> bool:
 def _count_regular_rows(data: bytes, separator: bytes, width: int) -> int:
     """The number of rows, if each has `width` cells and every quote is in its place. Else 0."""
     skeleton = data.translate(None, bytes(set(range(256)) - {*separator, _QUOTE, _NEWLINE}))
-    if _QUOTE in skeleton:
-        if not _quotes_enclose_cells(data, separator[0]):
-            return 0
-        marks = np.frombuffer(skeleton, np.uint8)
-        quotes = marks == _QUOTE
-        skeleton = marks[~(np.logical_xor.accumulate(quotes) | quotes)].tobytes()
-    rows = len(skeleton) // width
-    return rows if skeleton == (separator * (width - 1) + b"\n") * rows else 0
+    regular = separator * (width - 1) + b"\n"
+    # Mostly, all rows are quoted alike, and no quotes hold a separator.
+    row = skeleton[: skeleton.find(b"\n") + 1]
+    if row.replace(b'""', b"") == regular and (rows := _repeats(row, skeleton)):
+        return rows
+    if not _quotes_enclose_cells(data, separator[0]):
+        return 0
+    marks = np.frombuffer(skeleton, np.uint8)
+    quotes = marks == _QUOTE
+    return _repeats(regular, marks[~(np.logical_xor.accumulate(quotes) | quotes)].tobytes())
+
+
+def _repeats(part: bytes, whole: bytes) -> int:
+    """How many times `part` makes `whole`, or 0 if it does not."""
+    times = len(whole) // len(part)
+    return times if part * times == whole else 0
 
 
 def _quotes_enclose_cells(data: bytes, separator: int) -> bool:

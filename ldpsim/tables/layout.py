@@ -1,6 +1,7 @@
 """Finding a table's separator, its header and its first row."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -81,14 +82,16 @@ def guess_layout(source: Source, head: Block) -> Layout:
         separator, width = "\t", 1
         rows = first_records(source, head, separator)
     most = max(row.filled for row in rows if len(row.cells) == width)
-    for i, row in enumerate(rows):
-        if most == 1 or (row.filled > 1 and row.filled <= width and 2 * row.filled > most):
-            if width == 1 and i + 2 < len(rows) and _heads(rows[i + 1], rows[i + 2 :], sure=True):
-                continue
-            if _heads(row, rows[i + 1 :]):
-                return _under(rows, i, separator)
-            if len(row.cells) == width:
-                break
+    if not most:
+        raise source.error(rows[0].line, "the table has only empty cells")
+    # The first row that is about as full as any is the header, or else the first row of data.
+    first = next(i for i, row in enumerate(rows) if most / 2 < row.filled <= width)
+    if width == 1 and _heads(rows[first + 1 :], proven=True):
+        first += 1  # after a title
+    if _heads(rows[first:]):
+        return _under(rows, first, separator)
+    if first and len(rows[first - 1].cells) == width and _heads(rows[first - 1 :], proven=True):
+        return _under(rows, first - 1, separator)
     names = [f"column{i + 1}" for i in range(most if width - most == 1 else width)]
     return impose_names(source, head, names, lambda *_: True)
 
@@ -122,17 +125,23 @@ def _decimal_commas(rows: list[Record]) -> bool:
     return len(first.cells) == 1 and not is_number(first.cells[0]) and numbers
 
 
-def _heads(row: Record, below: list[Record], sure: bool = False) -> bool:
-    """Whether `row` reads as the names of the columns `below`."""
-    below = [other for other in below if len(other.cells) >= row.filled]
-    like_data = sure
+def _heads(rows: list[Record], proven: bool = False) -> bool:
+    """Whether the first row reads as the others' header. A word above numbers is proof."""
+    if not rows:
+        return False
+    row = rows[0]
+    below = [other for other in rows[1:] if len(other.cells) >= row.filled]
+    years = [int(cell) for cell in row.cells if re.fullmatch(r"(19|20)\d\d", cell)]
+    # Years in a run are the one kind of number that often names columns.
+    headings = len(years) > 1 and years == list(range(years[0], years[0] + len(years)))
+    like_data = proven
     for i, cell in enumerate(row.cells[: row.filled]):
         column = [other.cells[i] for other in below if not is_missing(other.cells[i])]
         if is_missing(cell):
             continue
         if column and not is_number(cell) and all(map(is_number, column)):
             return True
-        like_data |= is_number(cell) or cell in column
+        like_data |= cell in column or (is_number(cell) and not headings)
     return not like_data
 
 

@@ -3,7 +3,6 @@
 import math
 import re
 import tokenize
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +14,8 @@ from ldpsim.domain.names import fold, show
 from ldpsim.domain.numerals import Marks, is_number, parse_numbers, why_no_number
 from ldpsim.errors import InputError, LimitError
 from ldpsim.files import PathLike
-from ldpsim.tables.records import Record, guess_separator, ragged, records
-from ldpsim.tables.source import Block, Source, open_source, reading
+from ldpsim.tables.records import Record, first_records, guess_separator, ragged, records
+from ldpsim.tables.source import Source, open_source, reading
 
 MAX_ENTRIES = 1 << 26
 MAX_MATRIX_BYTES = 1 << 31
@@ -64,13 +63,20 @@ def _read_npy(path: PathLike) -> Floats:
 def _read_text(source: Source) -> Matrix:
     head = source.read()
     separator, rows = guess_separator(source, head)
+    if all(len(row.cells) == 1 for row in rows):
+        # numpy.savetxt puts spaces between the entries.
+        spaced = first_records(source, head, " ")
+        if len(spaced) == len(rows) and all(map(is_number, spaced[-1].cells[: spaced[-1].filled])):
+            separator, rows = " ", spaced
     first, named = _corner(source, rows)
     # Some programs end every row with a separator.
     width, end = len(first.cells), max(row.filled for row in rows if row.line >= first.line)
+    if end <= named:
+        raise source.error(first.line, "expected numbers after the row's name")
     marks = Marks()
     names: list[str] = []
     parts, entries = [], 0
-    for block in _blocks(source, head.since(first.line)):
+    for block in source.blocks(head.since(first.line)):
         part = list(records(source, block, separator))
         for row in part:
             if len(row.cells) != width or row.filled > end:
@@ -81,12 +87,6 @@ def _read_text(source: Source) -> Matrix:
             names += [row.cells[0].strip() for row in part if named]
             parts.append(_numbers(source, part, range(named, end), marks))
     return Matrix(np.concatenate(parts), tuple(names) if named else None)
-
-
-def _blocks(source: Source, block: Block) -> Iterator[Block]:
-    while block.text:
-        yield block
-        block = source.read()
 
 
 def _numbers(source: Source, rows: list[Record], places: range, marks: Marks) -> Floats:
@@ -113,10 +113,11 @@ def _corner(source: Source, rows: list[Record]) -> tuple[Record, bool]:
         raise source.error(rows[-1].line, "expected rows of numbers, and found none")
     first, *rest = rows[start:]
     labels = [row.cells[0].strip() for row in rest]
-    worded = not any(map(_is_entry, labels))
-    if rest and fold(first.cells[0]) in _NAME_HEADERS and (worded or _counts_up(labels)):
-        return rest[0], True
+    worded = all(labels) and not any(map(_is_entry, labels))
     header = rows[start - 1].cells if start else []
+    cornered = len(header) != len(first.cells) and fold(first.cells[0]) in _NAME_HEADERS
+    if rest and cornered and (worded or _counts_up(labels)):
+        return rest[0], True
     headed = len(header) == len(first.cells) > 1 and fold(header[0]) in _NAME_HEADERS
     named = headed or (worded and bool(first.cells[0].strip()) and not _is_entry(first.cells[0]))
     if len(header) != len(first.cells) and _numbers_the_columns(first, rest, named):

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from ldpsim.errors import InputError, LimitError
 from ldpsim.files import PathLike
 
@@ -32,6 +34,7 @@ class Source:
     def __init__(self, path: PathLike, file: TextIO, max_bytes: int, advice: str) -> None:
         self.path = path
         self._file = file
+        self.last = Block(1, "")
         self._line = 1
         self._bytes = 0
         self._max_bytes = max_bytes
@@ -46,8 +49,10 @@ class Source:
         if text and not text.endswith("\n"):
             text += "\n"
         block = Block(self._line, text)
-        self._line += text.count("\n")
-        self._bytes += self._checked_length(block)
+        self.last = block if text else self.last
+        data = np.frombuffer(self._checked_bytes(block), np.uint8)
+        self._line += int(np.count_nonzero(data == ord("\n")))  # much faster than str.count
+        self._bytes += len(data)
         self._check_size(self._bytes - 1)  # a pipe has no size to check beforehand
         if len(rest) == MAX_LINE_CHARS:
             raise LimitError(
@@ -56,15 +61,21 @@ class Source:
             )
         return block
 
+    def blocks(self, first: Block) -> Iterator[Block]:
+        """`first`, even if it is empty, and then the rest of the file."""
+        yield first
+        while (block := self.read()).text:
+            yield block
+
     def error(self, line: int, problem: str) -> InputError:
         """The error for a problem on a line."""
         return InputError(f"{self.path}:{line}: {problem}")
 
-    def _checked_length(self, block: Block) -> int:
+    def _checked_bytes(self, block: Block) -> bytes:
         text = block.text
         bad = text.find("\0")
         try:
-            length = len(text) if text.isascii() else len(text.encode())
+            data = text.encode()
         except UnicodeEncodeError as error:
             bad = error.start
         if bad >= 0:
@@ -73,7 +84,7 @@ class Source:
                 "this is not UTF-8 text. Save the file with the encoding UTF-8 "
                 '(in a spreadsheet, as "CSV UTF-8")',
             )
-        return length
+        return data
 
     def _check_size(self, size: int) -> None:
         if size > self._max_bytes:

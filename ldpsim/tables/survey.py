@@ -5,11 +5,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from ldpsim.domain.cells import factorize, is_missing
-from ldpsim.domain.numerals import Marks, parse_numbers
+from ldpsim.domain.numerals import Marks, is_number, parse_numbers
 from ldpsim.errors import InputError
 from ldpsim.files import PathLike
 from ldpsim.tables.blocks import Columns, Storage, convert_blocks
@@ -27,6 +28,7 @@ class Column:
     marks: Marks
     missing: int = 0
     values: Counter[str] | None = field(default_factory=Counter)
+    stray: str | None = None  # the first cell that is no number, among many that are
     numeric: bool = True
     whole: bool = True
     rising: bool = True
@@ -46,10 +48,15 @@ class Column:
         self.missing += int(counts[~present].sum())
         if self.values is not None:
             for i in np.flatnonzero(present):
-                self.values[cells[i].strip()] += int(counts[i])
+                self.values[normalize("NFC", cells[i].strip())] += int(counts[i])
             self.numeric &= not any(text.isalpha() for text in self.values)  # true and false
             self.values = self.values if len(self.values) <= MAX_DISTINCT else None
         known = numbers[present]
+        words = np.flatnonzero(present & np.isnan(numbers))
+        if self.numeric and len(words):
+            first = cells[words[0]]
+            if 10 * len(words) < len(known) or all(is_number(cells[i]) for i in words):
+                self.stray = first
         self.numeric &= bool((np.abs(known) < 2**53).all())
         if self.numeric and len(known):
             self.whole &= bool((known == np.floor(known)).all())

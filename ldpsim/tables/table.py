@@ -1,7 +1,8 @@
 """Reading a table of clients into the codes of a declared domain."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -72,11 +73,13 @@ def read_table(
             if count is not None:
                 marks = layout.marks()
                 place = find_column(count, layout.names)
-                fields.append(_Field(place, _storage(marks), partial(_counts, count, marks)))
+                fields.append(_Field(place, marks, partial(_counts, count, marks)))
             if id is not None:
                 fields.append(_Field(find_column(id, layout.names), "object", partial(_ids, id)))
         # A column that is read twice is held as text, which serves both uses.
-        wanted = {f.place: f.storage for f in sorted(fields, key=lambda f: f.storage != "number")}
+        wanted = {
+            f.place: f.storage for f in sorted(fields, key=lambda f: isinstance(f.storage, str))
+        }
         parts, rows = [], 0
         for part in convert_blocks(source, head, layout, wanted, partial(_convert, fields)):
             parts.append(part)
@@ -88,8 +91,8 @@ def read_table(
     by_field = list(zip(*parts, strict=True))
     ids = None if id is None else np.concatenate(by_field.pop())
     counts = None if count is None else np.concatenate(by_field.pop())
-    if counts is not None and counts.sum(dtype=float) > MAX_CLIENTS:
-        raise LimitError(f"{path}: the counts add up to more than 2^53 clients. Scale them down")
+    if counts is not None:
+        _check_total(source, counts)
     codes = np.empty((rows, domain.width), np.int64, order="F")
     for attribute, pieces in zip(domain, by_field, strict=True):
         start = domain.column(attribute.name)
@@ -97,7 +100,9 @@ def read_table(
     return Table(codes, counts, ids)
 
 
-open_table = partial(open_source, max_bytes=MAX_TABLE_BYTES, advice=_ADVICE)
+def open_table(path: PathLike) -> AbstractContextManager[Source]:
+    """Open a table's file, within the limit on its size."""
+    return open_source(path, MAX_TABLE_BYTES, _ADVICE)
 
 
 def _layout(
@@ -147,7 +152,7 @@ def _attribute_field(attribute: Attribute, layout: Layout) -> _Field:
     if isinstance(attribute, Numeric):
         marks = layout.marks(max(-attribute.min, attribute.max))
         encode = partial(attribute.encode, marks=marks)
-        storage = _storage(marks)
+        storage = marks
     # Until all blocks are in, codes are kept in the smallest type that holds them.
     small = np.min_scalar_type(attribute.size - 1) if attribute.size <= 2**32 else np.int64
     return _Field(
@@ -155,10 +160,6 @@ def _attribute_field(attribute: Attribute, layout: Layout) -> _Field:
         storage,
         lambda column: encode(column).astype(small).reshape(-1, attribute.width),
     )
-
-
-def _storage(marks: Marks) -> Storage:
-    return "object" if marks.doubt_point else "number"
 
 
 def _convert(fields: list[_Field], columns: Columns) -> list[Array]:
@@ -176,6 +177,17 @@ def _counts(name: str, marks: Marks, column: Any) -> Ints:
 
     refuse_first(~fits, places, problem)
     return numbers.astype(np.int64)[places]
+
+
+def _check_total(source: Source, counts: Ints) -> None:
+    """Refuse too many clients, and a last row of totals, which `other` would take for clients."""
+    if counts.sum(dtype=float) > MAX_CLIENTS:
+        raise LimitError(f"{source.path}: the counts add up to more than 2^53. Scale them down")
+    if len(counts) > 2 and counts[-1] == counts[:-1].sum():
+        before, end, last = source.last.text.rstrip('\n\t ;|,"').rpartition("\n")
+        if re.search(r"\b(totals?|sum)\b", last, re.IGNORECASE):
+            line = source.last.line + (before + end).count("\n")
+            raise source.error(line, "this row is the total of the others. Remove it")
 
 
 def _ids(name: str, column: Any) -> Array:

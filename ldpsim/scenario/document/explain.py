@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, cast, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -155,7 +155,7 @@ def _keys(model: type[BaseModel], location: Sequence[str | int]) -> list[str]:
 
 def _models(annotation: Any) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type(BaseModel)):
-        yield cast(type[BaseModel], annotation)
+        yield annotation
     for argument in get_args(annotation):
         yield from _models(argument)
 

@@ -22,7 +22,7 @@ MAX_DEPTH = 64
 MAX_VALUES = 500_000
 MAX_CHARS = 1 << 24
 _NULLS = ("", "~", "null", "Null", "NULL")
-_QUOTED_OR_TAB = re.compile(r"""(?<![^\s\[{,])(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')|\t""")
+_QUOTED_OR_SPACE = re.compile(r"""(?<![^\s\[{,])(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')|[\t\xa0]""")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Node:
     depth: int = 0
     values: int = 1
     chars: int = 0
+    bare: bool = False  # a key without quotes
 
     def plain(self) -> Any:
         """The same data without its lines."""
@@ -47,7 +48,7 @@ class Node:
 
 def parse_tree(source: Source, text: str) -> Node:
     """The one document in `text`."""
-    text = _without_tabs(source, text)
+    text = _with_plain_spaces(source, text)
     try:
         stream = YAML(typ="base", pure=True).parse(text)
         return _Builder(source, text, stream).document()
@@ -118,7 +119,7 @@ class _Builder:
         while not isinstance(event := next(self.stream), events.CollectionEndEvent):
             child = self.node(event, depth + 1)
             if not is_list and len(children) % 2 == 0 and isinstance(event, events.ScalarEvent):
-                child = replace(child, value=event.value)  # the key `null` is a name
+                child = replace(child, value=event.value, bare=not event.style)  # `null` is a name
             children.append(child)
             deepest = max(total.depth, child.depth + 1)
             total = Node(
@@ -131,7 +132,11 @@ class _Builder:
 
     def mapping(self, children: list[Node]) -> dict[str, Node]:
         entries: dict[str, Node] = {}
+        merges = []
         for key, value in zip(children[::2], children[1::2], strict=True):
+            if key.value == "<<" and key.bare:
+                merges += value.value if isinstance(value.value, list) else [value]
+                continue
             if not isinstance(key.value, str):
                 raise self.source.error(key.line, "a key must be a name, not a list or a mapping")
             if key.value in entries:
@@ -140,11 +145,10 @@ class _Builder:
                 )
                 raise self.source.error(key.line, problem)
             entries[key.value] = replace(value, line=key.line)
-        if merged := entries.pop("<<", None):
-            for base in merged.value if isinstance(merged.value, list) else [merged]:
-                if not isinstance(base.value, dict):
-                    raise self.source.error(merged.line, "`<<` takes a mapping or a list of them")
-                entries |= {key: node for key, node in base.value.items() if key not in entries}
+        for base in merges:
+            if not isinstance(base.value, dict):
+                raise self.source.error(base.line, "`<<` takes a mapping or a list of them")
+            entries |= {key: node for key, node in base.value.items() if key not in entries}
         return entries
 
     def check_commas(self, inside: str, line: int) -> None:
@@ -170,10 +174,8 @@ class _Builder:
         return node
 
 
-def _without_tabs(source: Source, text: str) -> str:
-    """`text` with spaces for its tabs, which the parser takes only inside quotes."""
-    if "\t" not in text:
-        return text
+def _with_plain_spaces(source: Source, text: str) -> str:
+    """`text` with spaces for the tabs and no-break spaces outside quotes."""
     tabbed = re.search(r"^ *+\t[ \t]*+[^\s#]", text, re.MULTILINE)
     if tabbed and re.search(r"^ [ \t]*+[^\s#]", text, re.MULTILINE):
         line = text.count("\n", 0, tabbed.start()) + 1
@@ -181,7 +183,7 @@ def _without_tabs(source: Source, text: str) -> str:
             line, "this line is indented with a tab, and others with spaces. Use spaces"
         )
     text = re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), text, flags=re.MULTILINE)
-    return _QUOTED_OR_TAB.sub(lambda match: " " if match[0] == "\t" else match[0], text)
+    return _QUOTED_OR_SPACE.sub(lambda match: " " if match[0].isspace() else match[0], text)
 
 
 def _syntax_error(source: Source, error: Any) -> InputError:

@@ -1,0 +1,116 @@
+import csv
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from ldpsim.domain import Bins, Categories, Domain, Integers
+from ldpsim.errors import InputError
+from ldpsim.scenario.document import read_document
+from ldpsim.scenario.domain_spec import AttributeSpec
+from ldpsim.scenario.draft import draft_scenario
+from ldpsim.tables import dataset_path, read_table
+
+
+def follow(folder, table):
+    """Draft a scenario, and read its population as a run would."""
+    (folder / "s.yaml").write_text(draft_scenario(table), encoding="utf-8")
+    document = read_document(folder / "s.yaml")
+    data, population = document.data, document.data["population"]
+    specs = {name: document.parse(AttributeSpec, at=("domain", name)) for name in data["domain"]}
+    assert all(spec.drafted == (table is not None) for spec in specs.values())
+    domain = Domain(spec.build(name) for name, spec in specs.items())
+    assert max(domain.sizes) <= 66
+    assert all(name in domain for name in data["task"]["workload"].values())
+    path = population.get("file") or dataset_path(population["dataset"])
+    return data, domain, read_table(path, domain, columns=population.get("columns")).codes
+
+
+def save(folder, rows):
+    with (folder / "t.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return folder / "t.csv"
+
+
+def test_without_a_table(tmp_path):
+    assert len(follow(tmp_path, None)[2]) == 20190
+
+
+def test_each_column_is_guessed_or_left_out(tmp_path, monkeypatch):
+    header = ["", "user_id", "row", "age", "pay", "zip", "version", "note", "town", "empty"]
+    rows = [
+        [
+            i,
+            7 * i,
+            i,
+            i % 40 or "?",
+            i * 1.37,
+            f"0{i % 3}",
+            ["1.1", "1.10"][i % 2],
+            f"note {i}",
+            f"t{i % 90}",
+            "",
+        ]
+        for i in range(300)
+    ]
+    monkeypatch.chdir(tmp_path)
+    data, domain, codes = follow(tmp_path, save(tmp_path, [header, *rows]).relative_to(tmp_path))
+    assert domain.names == ("age", "pay", "zip", "version", "town")
+    assert domain["age"] == Integers("age", 1, 39, missing="unknown")
+    assert domain["pay"] == Bins.even("pay", 0, 410, 41)
+    assert domain["version"] == Categories("version", ["1.1", "1.10"])
+    assert (domain["zip"].values, domain["town"].other) == (("00", "01", "02"), "other")
+    assert (len(codes), data["population"]["file"]) == (300, str(tmp_path / "t.csv"))
+    assert "# Left out: note, which looks like free text" in (tmp_path / "s.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("39, State-gov\n50, ?\n38, Private\n\n", ("column1", "column2")),
+        ("a,x\nb,y\na,y\n", ("column1", "column2")),
+        ("Survey of May\n\nmass;ok\n1,5;yes\n2;no\n3,25;no\n", ("mass", "ok")),
+        ("Survey,,\nmass,ok,\n1,yes,\n2,no,\n3,no,\n", ("mass", "ok")),
+        ("name,2023,2024\na,1,2\nb,3,4\nc,5,6\n", ("name", "2023", "2024")),
+        (",mass\n0,1.5\n1,2.5\n2,4\n", ("mass",)),
+        ("mass\n1,5\n2,5\n3,5\n", ("mass",)),
+        ("Survey\nmass\n1\n2\n3\n", ("mass",)),
+        ("1\n2\n3\n", ("column1",)),
+    ],
+)
+def test_the_layout_is_guessed(tmp_path, text, names):
+    (tmp_path / "t.csv").write_text(text)
+    _, domain, codes = follow(tmp_path, tmp_path / "t.csv")
+    assert (domain.names, len(codes)) == (names, 3)
+
+
+AWKWARD = st.text("aA1.:#{[,'\"\\&*!- \n\x85é😀", max_size=4) | st.sampled_from(["null", "<<", "~"])
+
+
+@settings(
+    derandomize=True,
+    max_examples=100,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(
+    AWKWARD,
+    st.lists(AWKWARD, min_size=1, max_size=5) | st.lists(st.floats(), min_size=1, max_size=5),
+)
+def test_any_names_and_cells_give_a_draft_that_reads_its_table(tmp_path, name, cells):
+    table = save(tmp_path, [["count", name], *([i % 2, cell] for i, cell in enumerate(cells))])
+    assert len(follow(tmp_path, table)[2]) == len(cells)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([["a", "b"]], "no rows"),
+        ([["id"], [1], [2]], "looks like an id"),
+        ([["pay", "id"], ["1,200", 1], [7, 2]], "could be 1200 or 1.2"),
+    ],
+)
+def test_a_table_with_nothing_to_ask_about(tmp_path, rows, cause):
+    with pytest.raises(InputError, match=cause):
+        draft_scenario(save(tmp_path, rows))
