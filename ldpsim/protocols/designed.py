@@ -4,9 +4,9 @@ import numpy as np
 
 from ldpsim.accounting.epsilon import LARGEST_SAMPLED
 from ldpsim.arrays import Floats
+from ldpsim.cache import cached
 from ldpsim.channels import Table
 from ldpsim.protocols import staircase
-from ldpsim.protocols.cache import cached
 from ldpsim.protocols.request import Request
 from ldpsim.server import TableDecoder
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from ldpsim import norms
 from ldpsim.arrays import Floats
+from ldpsim.cache import cached
 from ldpsim.channels.cap import GaussianCap, best_threshold
-from ldpsim.protocols.cache import cached
 from ldpsim.protocols.request import Request
 from ldpsim.server import CapDecoder
 

@@ -23,6 +23,7 @@ _KINDS = {
     "marginal": (),
     "marginals": ("order",),
     "parities": ("order",),
+    "disjunctions": ("order",),
     "prefix": ("by",),
     "ranges": ("between", "random"),
     "quantiles": ("at", "by"),
@@ -41,6 +42,7 @@ class WorkloadSpec(Spec):
     marginal: Names | None = Field(None, description="The table of these attributes.")
     marginals: Names | None = Field(None, description="The tables of every `order` of these.")
     parities: Names | None = Field(None, description="The parities of every `order` of these.")
+    disjunctions: Names | None = Field(None, description="The ORs of every `order` of these.")
     prefix: Typed | None = Field(None, description="This attribute's distribution function.")
     ranges: Typed | None = Field(None, description="The share in each range of this attribute.")
     quantiles: Typed | None = Field(None, description="This attribute's quantiles.")
@@ -82,6 +84,8 @@ class WorkloadSpec(Spec):
                 return workloads.marginals(over, self.order or min(2, len(over)))
             case "parities":
                 return workloads.parities(some(self.parities), self.order or 2)
+            case "disjunctions":
+                return workloads.disjunctions(some(self.disjunctions), self.order or 2)
             case "prefix":
                 return workloads.prefix(domain, self.prefix, by)
             case "ranges":

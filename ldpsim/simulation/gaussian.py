@@ -32,8 +32,8 @@ def _positions(channel: GaussianCap, clients: int, rng: np.random.Generator) -> 
     return np.asarray(np.where(inside, -1, 1) * ndtri(uniform * np.where(inside, above, 1 - above)))
 
 
-def votes(channel: SupportChannel, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Ints:
-    """Normal counts of votes, with the exact mean and covariance."""
+def votes(channel: SupportChannel, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Floats:
+    """Normal votes with the exact mean and covariance. Rounding them would spoil a fixed total."""
     holders, clients = np.bincount(inputs, counts, channel.size), float(counts.sum())
     support = channel.support
     a, b, c, d = map(float, support.covariance)
@@ -42,6 +42,6 @@ def votes(channel: SupportChannel, inputs: Ints, counts: Ints, rng: np.random.Ge
     basis, triangle = np.linalg.qr(np.column_stack([1 / scale, holders / scale]))
     values, vectors = np.linalg.eigh(triangle @ np.array([[b * clients, c], [c, 0]]) @ triangle.T)
     basis, noise = basis @ vectors, rng.standard_normal(channel.size)
-    noise += basis @ ((np.sqrt(np.maximum(1 + values, 0)) - 1) * (noise @ basis))
+    noise += basis @ ((np.sqrt(np.where(values > 1e-12 - 1, 1 + values, 0)) - 1) * (noise @ basis))
     mean = clients * float(support.other) + holders * float(support.own - support.other)
-    return np.asarray(np.rint(mean + scale * noise), np.int64)
+    return np.asarray(mean + scale * noise)

@@ -1,5 +1,6 @@
 """The questions that a protocol answers."""
 
+from ldpsim.workloads.disjunctions import disjunctions
 from ldpsim.workloads.queries import Dense, Intervals, Queries
 from ldpsim.workloads.standard import (
     all_ranges,
@@ -25,6 +26,7 @@ __all__ = [
     "Workload",
     "all_ranges",
     "as_workload",
+    "disjunctions",
     "from_matrix",
     "hierarchy",
     "histogram",

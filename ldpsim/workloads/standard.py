@@ -103,7 +103,9 @@ def marginals(over: Over, order: int | Iterable[Any]) -> Workload:
     'x0 = 0 and x2 = 1'
     """
     domain = as_domain(over)
-    return _on_used(domain, [_table(domain.select(names)) for names in _subsets(domain, order)])
+    return of_blocks(
+        domain, [_table(domain.select(names)) for names in attribute_sets(domain, order)]
+    )
 
 
 def parities(over: Over, order: int | Iterable[Any] | None = None) -> Workload:
@@ -115,7 +117,7 @@ def parities(over: Over, order: int | Iterable[Any] | None = None) -> Workload:
     (array([ 1., -1., -1.,  1.]), 'parity(x0, x1)')
     """
     domain = as_domain([2] * checks.whole("bits", over) if isinstance(over, Real) else over)
-    subsets = _subsets(domain, range(1, len(domain) + 1) if order is None else order)
+    subsets = attribute_sets(domain, range(1, len(domain) + 1) if order is None else order)
     check_query_count(sum(1 << len(names) for names in subsets) >> 3)
     signs = {
         length: Dense((-1.0) ** np.bitwise_count(np.arange(1 << length))[None])
@@ -126,7 +128,7 @@ def parities(over: Over, order: int | Iterable[Any] | None = None) -> Workload:
         if any(domain[name].size != 2 for name in names):
             raise InputError(f"parities need attributes with two values, unlike {', '.join(names)}")
         blocks.append(Block(names, signs[len(names)], "parity", (f"parity({', '.join(names)})",)))
-    return _on_used(domain, blocks)
+    return of_blocks(domain, blocks)
 
 
 def from_matrix(
@@ -181,7 +183,8 @@ def _table(domain: Domain) -> Block:
     return Block(domain.names, Intervals(cells, cells + 1, domain.size), kind)
 
 
-def _subsets(domain: Domain, order: int | Iterable[Any]) -> list[tuple[str, ...]]:
+def attribute_sets(domain: Domain, order: int | Iterable[Any]) -> list[tuple[str, ...]]:
+    """The sets of attributes that an `order` stands for."""
     subsets: list[tuple[str, ...]] = []
     for each in order if isinstance(order, Iterable) else [order]:
         if isinstance(each, Iterable):
@@ -197,7 +200,7 @@ def _subsets(domain: Domain, order: int | Iterable[Any]) -> list[tuple[str, ...]
     return subsets
 
 
-def _on_used(domain: Domain, blocks: list[Block]) -> Workload:
+def of_blocks(domain: Domain, blocks: list[Block]) -> Workload:
     """Clients report no attribute that nothing asks about. Bare codes keep all their columns."""
     used = {name for block in blocks for name in block.attributes}
     names = [name for name in domain.names if name in used or domain.bare]

@@ -134,11 +134,15 @@ class Workload:
 
     def answer(self, population: Population) -> Floats:
         """The true answers."""
+        return self.totals(population) / float(population.weights.sum())
+
+    def totals(self, population: Population) -> Floats:
+        """Each query's sum over the clients, which is exact for whole numbers."""
         weights, totals = population.weights.astype(float), []
         for block in self.blocks:
             part = self.domain.select(block.attributes)
             totals.append(block.queries.total(part, population.codes_in(part), weights))
-        return np.concatenate(totals) / float(weights.sum())
+        return np.concatenate(totals)
 
     @cached_property
     def _ends(self) -> list[int]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_PLOTS = 4
 _FEW = 40
+_TITLES = {"prefix": "Distribution function", "marginal": "Table", "matrix": "Queries"}
 
 
 def answer_plots(workload: Workload, estimates: pd.DataFrame, about: str) -> Iterator[Plot]:
@@ -28,7 +29,9 @@ def answer_plots(workload: Workload, estimates: pd.DataFrame, about: str) -> Ite
     if len(blocks) < len(workload.blocks) or len(blocks) > _MOST_PLOTS:
         yield Plot("Every estimate against the truth", about, partial(_overview, linear))
     for block, place in blocks[:_MOST_PLOTS]:
-        title = f"{block.kind.capitalize()} of {' × '.join(block.attributes)}"
+        title = (
+            f"{_TITLES.get(block.kind, block.kind.capitalize())} of {' × '.join(block.attributes)}"
+        )
         rows = linear.iloc[slice(*np.searchsorted(queries, [place.start, place.stop]))]
         if block.summary:
             count = len(_figures(workload, block))

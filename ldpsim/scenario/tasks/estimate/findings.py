@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +47,7 @@ _HEADINGS = {
 def findings(results: Results, workload: Workload, options: EstimateOptions) -> Findings:
     """The methods are ranked by the error that the objective stands for."""
     metric = "max_error" if options.objective == "max" else "rmse"
-    means = results.means()
+    means = _means(results)
     setting = [key for key in ("epsilon", "clients", "dishonest") if key in means]
     contests = means.groupby([*setting, "trust"])[metric]
     best = (contests.rank(method="first") == 1) & (contests.transform("size") > 1)
@@ -68,6 +69,14 @@ def findings(results: Results, workload: Workload, options: EstimateOptions) -> 
         [*answer_plots(workload, estimates, about), *_sweeps(means, lead, setting, metric)],
         details,
     )
+
+
+def _means(results: Results) -> pd.DataFrame:
+    """RMSE is averaged in squares, as its prediction is."""
+    rows = results.results
+    squared = rows["value"].mask(rows["metric"] == "rmse", rows["value"] ** 2)
+    means = replace(results, results=rows.assign(value=squared)).means()
+    return means.assign(rmse=np.sqrt(means["rmse"]))
 
 
 def _details(means: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,141 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import ldpsim
+from ldpsim import InputError, NotApplicableError, cache, populations, workloads
+from ldpsim.protocols import staircase
+from ldpsim.protocols.choose import applicable, checked_request
+from ldpsim.protocols.methods import METHODS
+
+
+def test_the_shift_and_the_cap_nearly_halve_the_textbook_variance():
+    workload = workloads.prefix(128)
+    assert ldpsim.design(workload, 1.0, "gamma2").variance().max() <= 21.4
+    assert ldpsim.design(workload, 1.0, "textbook").risk == pytest.approx(39.6, abs=0.1)
+
+
+@pytest.mark.parametrize("objective", ["max", "total"])
+@pytest.mark.parametrize("epsilon", [0.3, 5.0])
+@pytest.mark.parametrize(
+    "workload", [workloads.histogram(9), workloads.prefix(7), workloads.marginals([2, 3, 2], 2)]
+)
+def test_auto_lies_between_the_bound_and_every_method(workload, epsilon, objective):
+    auto = ldpsim.design(workload, epsilon, objective=objective)
+    others = list(applicable(checked_request(workload, epsilon, objective), METHODS))
+    assert len(others) > 8
+    assert 0 < auto.lower_bound <= auto.risk * (1 + 1e-9)
+    assert auto.risk <= min(each.risk for each in others) * (1 + 1e-6)
+    variance = auto.variance()
+    assert auto.risk == pytest.approx((variance if objective == "max" else variance.sum(0)).max())
+
+
+def test_a_cap_on_bits_is_kept_or_refused():
+    workload = workloads.prefix(12)
+    assert ldpsim.design(workload, 1.0, max_bits=4).bits <= 4
+    with pytest.raises(NotApplicableError, match="2 bits"):
+        ldpsim.design(workload, 1.0, max_bits=2)
+
+
+def test_a_prior_helps_where_it_is_right_and_biases_nothing():
+    workload, prior = workloads.prefix(10), 0.3 ** np.arange(10)
+    plain, steered = (
+        ldpsim.design(workload, 3.0, "channel", "total", prior=p) for p in (None, prior)
+    )
+    assert steered.variance().sum(0) @ prior < 0.9 * plain.variance().sum(0) @ prior
+    unexpected = populations.point(workload.domain["x"], 9).draw(1e12, rng=0)
+    estimate = ldpsim.simulate(steered, unexpected, rng=1)
+    assert (abs(estimate.values - workload.answer(unexpected)) <= 6 * estimate.stderr + 1e-9).all()
+
+
+@pytest.mark.parametrize("method", ["gamma2", "channel", "oue"])
+def test_clients_needed_is_enough_and_not_wasteful(method):
+    """At most 5% of 400 trials fail in expectation; more than 45 has p < 1e-6."""
+    protocol, rng = ldpsim.design(workloads.prefix(8), 1.0, method), np.random.default_rng(0)
+    needed = protocol.clients_needed(alpha=0.02, beta=0.05)
+    assert protocol.accuracy(needed, 0.05) == pytest.approx(0.02, rel=1e-4)
+
+    def failures(count):
+        clients = ldpsim.simulation.worst_case(protocol).draw(count, rng)
+        truth = protocol.workload.answer(clients)
+        errors = [ldpsim.simulate(protocol, clients, rng).values - truth for _ in range(400)]
+        return np.count_nonzero(np.abs(errors).max(axis=1) > 0.02)
+
+    assert failures(needed) <= 45 < failures(needed // 5)
+
+
+def test_a_plan_gives_each_quantity_from_the_other_two():
+    options = {"workload": workloads.prefix(16), "methods": ["gamma2"], "beta": 0.1}
+    clients = ldpsim.plan(epsilon=1.5, alpha=0.03, **options)["clients"][0]
+    assert ldpsim.plan(epsilon=1.5, clients=clients, **options)["alpha"][0] == pytest.approx(
+        0.03, 1e-4
+    )
+    assert 1.499 <= ldpsim.plan(clients=clients, alpha=0.03, **options)["epsilon"][0] <= 1.52
+    assert ldpsim.plan(clients=2, alpha=1e-6, **options).empty
+    with pytest.raises(InputError, match="two of"):
+        ldpsim.plan(epsilon=1.0, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"epsilon": float("nan")}, "finite"),
+        ({"epsilon": -1}, "between"),
+        ({"epsilon": 800}, "between"),
+        ({"epsilon": "1"}, "number"),
+        ({"method": "gama2"}, "'gamma2'"),
+        ({"objective": "sum"}, "objective"),
+        ({"prior": [1, 2]}, "4 entries"),
+    ],
+)
+def test_bad_arguments_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        ldpsim.design(np.eye(4), **{"epsilon": 1.0, **options})
+
+
+def test_unseeded_messages_differ_even_from_a_pickled_copy():
+    randomizer = ldpsim.design(np.eye(4), 1.0, "gamma2").randomizer
+    first = randomizer.randomize([0] * 8).messages
+    copies = [pickle.loads(pickle.dumps(randomizer)) for _ in range(2)]
+    messages = [first, *(copy.randomize([0] * 8).messages for copy in copies)]
+    assert len({each.tobytes() for each in messages}) == 3
+
+
+class TestCache:
+    @pytest.fixture(autouse=True)
+    def designs(self, tmp_path, monkeypatch):
+        """A list that grows with each real design."""
+        monkeypatch.setenv("LDPSIM_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr(cache, "_WORTH_KEEPING_SECONDS", 0)
+        calls, real = [], staircase.design_staircase
+        monkeypatch.setattr(
+            staircase, "design_staircase", lambda *a, **k: calls.append(1) or real(*a, **k)
+        )
+        return calls
+
+    def design(self, epsilon=1.0):
+        return ldpsim.design(workloads.prefix(5), epsilon, "channel").randomizer.fingerprint
+
+    def test_only_an_equal_request_is_served(self, designs):
+        assert self.design() == self.design() != self.design(1.01)
+        assert len(designs) == 2
+
+    def test_a_damaged_entry_is_designed_again(self):
+        first, rng = self.design(), np.random.default_rng(0)
+        for path in list(cache.cache_folder().iterdir()):
+            whole = path.read_bytes()
+            for at in rng.integers(len(whole), size=6):
+                for damaged in whole[:at], whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :]:
+                    path.write_bytes(damaged)
+                    assert self.design() == first
+
+    def test_a_cache_that_cannot_be_written_does_no_harm(self, designs):
+        cache.cache_folder().write_text("a file, where a folder should be")
+        assert self.design() == self.design()
+        assert len(designs) == 2
+
+    def test_designs_at_the_same_time_agree(self):
+        with ThreadPoolExecutor(4) as pool:
+            assert len({*pool.map(self.design, [1.0] * 4), self.design()}) == 1

@@ -1,0 +1,131 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from ruamel.yaml import YAML
+
+import ldpsim
+from ldpsim import InputError, LimitError
+from ldpsim.scenario.folder import OUTPUTS
+from tests.scenarios import SHIPPED, write_scenario
+
+
+def run(folder, **keys):
+    return ldpsim.run_scenario(write_scenario(folder, **keys))
+
+
+def test_the_files_hold_the_returned_tables(tmp_path):
+    out = tmp_path / "out"
+    found = ldpsim.run_scenario(write_scenario(tmp_path, epsilon=[1, 2]), out)
+    assert {path.name for path in out.glob("[!.]*")} == set(OUTPUTS)
+    results = pd.read_csv(out / "results.csv")
+    assert " ".join(results) == "method epsilon clients trial metric value"
+    assert set(results["metric"]) == {"max_error", "rmse", "coverage"}
+    pd.testing.assert_frame_equal(results, found.results)
+    estimates = pd.read_csv(out / "estimates.csv")
+    assert " ".join(estimates) == "method epsilon clients query truth estimate low high"
+    first = estimates.query("method == 'grr' and epsilon == 2")
+    recorded = results.query("method == 'grr' and epsilon == 2 and metric == 'max_error'")
+    assert (first["estimate"] - first["truth"]).abs().max() == pytest.approx(
+        recorded["value"].iloc[0]
+    )
+    assert json.loads((out / "run.json").read_text())["scenario"]["epsilon"] == [1, 2]
+
+
+def test_more_methods_settings_and_trials_leave_the_rest_as_it_was(tmp_path):
+    few = run(tmp_path, methods="grr").results
+    many = run(tmp_path, methods=["oue", "grr"], epsilon=[2, 1], clients=[10, 2000], trials=7)
+    same = many.results.query("method == 'grr' and epsilon == 1 and clients == 2000 and trial < 4")
+    pd.testing.assert_frame_equal(few, same.reset_index(drop=True))
+    assert many.results.query("metric == 'rmse'")["value"].is_unique
+    assert not few.equals(run(tmp_path, methods="grr", seed=2).results)
+
+
+def test_a_table_is_used_as_it_is_with_counts_or_ids(tmp_path):
+    (tmp_path / "t.csv").write_text("x,n,who\n0,30,a\n7,10,b\n7,0,b\n")
+    for keys, clients, share in ({}, 3, 1 / 3), ({"count": "n"}, 40, 0.75), ({"id": "who"}, 2, 0.5):
+        estimates = run(tmp_path, population={"file": "t.csv", **keys}, clients=None).estimates
+        assert set(estimates["clients"]) == {clients}
+        assert estimates["truth"][0] == pytest.approx(share)
+
+
+def test_on_the_worst_case_the_error_is_the_predicted_one(tmp_path):
+    """The mean of 400 squared errors is within 45% of its own mean, but with p < 1e-6."""
+    task, population = {"objective": "total"}, {"distribution": "worst-case"}
+    found = run(tmp_path, task=task, population=population, methods="grr", epsilon=4, trials=400)
+    squares = found.results.query("metric == 'rmse'")["value"] ** 2
+    assert squares.mean() == pytest.approx(found.designs["predicted_rmse"][0] ** 2, rel=0.45)
+
+
+def test_cohorts_pool_without_bias_and_report_the_largest_epsilon(tmp_path):
+    cohorts = [
+        {"share": 3, "population": {"distribution": {"point": 0}}},
+        {"share": 1, "epsilon": 4, "population": {"distribution": {"point": 7}}},
+    ]
+    estimates = run(tmp_path, task={"cohorts": cohorts}, clients=1e10, methods="grr").estimates
+    assert set(estimates["epsilon"]) == {4}
+    assert estimates["estimate"].to_numpy() == pytest.approx([0.75] * 7 + [1], abs=1e-3)
+
+
+def test_measured_bias_stands_beside_the_worst_case(tmp_path):
+    faults = {"dishonest": [0, 0.05], "strategy": "worst", "query": "x <= 3"}
+    means = run(tmp_path, task={"faults": faults}, clients=1e10).means()
+    assert (means["bias"] <= means["worst_bias"] + 1e-3).all()
+    assert (means.query("dishonest > 0")["bias"] > 0.05).all()
+
+
+def test_shuffling_buys_accuracy_at_an_equal_epsilon(tmp_path):
+    means = run(tmp_path, methods=["grr", "shuffled-grr"], delta=1e-6, clients=1e5).means()
+    assert means["trust"].tolist() == ["local", "shuffled"]
+    assert means["rmse"][1] < means["rmse"][0] / 10
+
+
+@pytest.mark.parametrize(
+    ("keys", "key", "message"),
+    [
+        ({"methods": ["grr", "gama2"]}, "- gama2", "gamma2"),
+        ({"epsilon": [1, 1]}, "epsilon", "twice"),
+        ({"epsilon": 0}, "epsilon", "between"),
+        ({"trails": 3}, "trails", "trials"),
+        ({"clients": None}, "population", "how many clients"),
+        ({"methods": "shuffled"}, "methods", "delta"),
+        ({"task": {"kind": "estimat"}}, "kind", "estimate"),
+        ({"task": {"workload": {"prefix": "y"}}}, "workload", "no attribute 'y'"),
+        ({"task": {"workload": {"prefix": "x", "at": 0.5}}}, "workload", "`at` does not go"),
+        ({"population": {"file": "absent.csv"}}, "population", "absent.csv"),
+        ({"population": {"distribution": {"scipy": "lognorm"}}}, "population", "s, loc, scale"),
+    ],
+)
+def test_a_mistake_names_its_line_and_leaves_earlier_results(tmp_path, keys, key, message):
+    (out := tmp_path / "out").mkdir()
+    (out / "results.csv").write_text("earlier")
+    path = write_scenario(tmp_path, **keys)
+    with pytest.raises(InputError, match=message) as raised:
+        ldpsim.run_scenario(path, out)
+    line = int(str(raised.value).removeprefix(f"{path}:").split(":")[0])
+    assert key in path.read_text().splitlines()[line - 1]
+    assert [each.read_text() for each in out.iterdir()] == ["earlier"]
+
+
+def test_a_huge_sweep_is_refused(tmp_path):
+    with pytest.raises(LimitError, match="Split"):
+        run(tmp_path, trials=1e9)
+
+
+def test_results_never_overwrite_an_input(tmp_path):
+    (tmp_path / "results.csv").write_text("x\n1\n")
+    with pytest.raises(InputError, match="an input"):
+        ldpsim.run_scenario(write_scenario(tmp_path, population={"file": "results.csv"}), tmp_path)
+
+
+@pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_shipped_scenario_runs(path, tmp_path):
+    scenario = YAML(typ="base").load(path) | {"trials": 1}
+    for key in "epsilon", "clients":
+        if isinstance(scenario.get(key), list):
+            scenario[key] = scenario[key][:2]
+    YAML().dump(scenario, tmp_path / path.name)
+    found = ldpsim.run_scenario(tmp_path / path.name, tmp_path)
+    assert np.isfinite(found.results["value"]).any()
+    assert "<img" in (tmp_path / "report.html").read_text()

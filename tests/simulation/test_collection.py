@@ -1,0 +1,78 @@
+"""The two ways to simulate have one distribution.
+
+Means and covariances are compared within 6.5 standard errors. Over the few thousand entries
+below, a false alarm has probability under 1e-6.
+"""
+
+import numpy as np
+import pytest
+
+import ldpsim
+from ldpsim import NotApplicableError, Population, simulation, workloads
+from ldpsim.protocols.methods import METHODS
+from ldpsim.simulation import shortcuts
+
+WORKLOADS = [workloads.prefix(7), workloads.marginals([2, 3, 2], 2)]
+TRIALS = 600
+
+
+def clients_of(workload, scale):
+    domain = workload.domain
+    return Population(domain, domain.unflatten([0, 2, 5]), np.array([6, 1, 3]) * scale)
+
+
+def answers(protocol, clients, mode, seed):
+    rng = np.random.default_rng(seed)
+    tallies = [simulation.collect(protocol, clients, rng, mode) for _ in range(TRIALS)]
+    assert {tally.count for tally in tallies} == {clients.clients}
+    return np.array([protocol.decoder.answers(tally) for tally in tallies])
+
+
+def agree(first, second):
+    def moments(sample):
+        centred = sample - sample.mean(axis=0)
+        products = (centred[:, :, None] * centred[:, None]).reshape(len(sample), -1)
+        both = np.hstack([sample, products])
+        return both.mean(axis=0), both.var(axis=0) / len(sample)
+
+    (a, a_noise), (b, b_noise) = moments(first), moments(second)
+    return (abs(a - b) <= 6.5 * np.sqrt(a_noise + b_noise) + 1e-9).all()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_tally_drawn_at_once_is_like_one_of_real_messages(method, monkeypatch):
+    # With few clients, real messages are quick. A normal approximation keeps both moments even so.
+    monkeypatch.setattr(shortcuts, "_NORMAL_VARIANCE", 0)
+    for workload in WORKLOADS:
+        try:
+            protocol, clients = ldpsim.design(workload, 1.0, method), clients_of(workload, 20)
+        except NotApplicableError:
+            continue
+        assert agree(
+            answers(protocol, clients, "clients", 1), answers(protocol, clients, "tally", 2)
+        )
+        return
+    pytest.skip("the method is for numbers or text")
+
+
+def test_the_comparison_notices_a_shortcut_with_the_wrong_noise():
+    right, wrong = (ldpsim.design(WORKLOADS[0], epsilon, "oue") for epsilon in (1.0, 1.6))
+    clients = clients_of(WORKLOADS[0], 20)
+    assert not agree(answers(right, clients, "clients", 1), answers(wrong, clients, "tally", 2))
+
+
+def test_the_normal_approximation_of_the_cap_keeps_both_moments(monkeypatch):
+    protocol, clients = ldpsim.design(WORKLOADS[0], 3.0, "gamma2"), clients_of(WORKLOADS[0], 20)
+    exact = answers(protocol, clients, "tally", 1)
+    monkeypatch.setattr(shortcuts, "_EXACT_CAP_CLIENTS", 0)
+    assert agree(exact, answers(protocol, clients, "tally", 2))
+
+
+def test_an_approximation_is_named_and_kept_for_many_clients():
+    clients = clients_of(WORKLOADS[0], 1)
+    for method in "gamma2", "subset":
+        protocol = ldpsim.design(WORKLOADS[0], 1.0, method)
+        assert simulation.route(protocol, clients, 1000) == "exact"
+        assert simulation.route(protocol, clients, 10**9) == "normal approximation"
+        assert simulation.route(protocol, clients, 10**9, "clients") == "exact"
+    assert simulation.route(ldpsim.design(WORKLOADS[0], 1.0, "channel"), clients, 10**9) == "exact"
