@@ -108,9 +108,7 @@ class Estimate:
 
     def summaries(self, level: float = 0.95) -> "pd.DataFrame":
         """The figures that the workload derives from its answers, such as quantiles and rates."""
-        return self._summarize(
-            [each for each in self.workload.sections() if each[0].summary], level
-        )
+        return self._summarize(self.workload.sections(), level)
 
     def to_frame(self, level: float = 0.95, *, simultaneous: bool = False) -> "pd.DataFrame":
         """A row for each query: `query, estimate, stderr, low, high`."""
@@ -130,7 +128,7 @@ class Estimate:
             )
         return self.noise
 
-    def _summarize(self, sections: list[Section], level: float) -> "pd.DataFrame":
+    def _summarize(self, sections: Iterable[Section], level: float) -> "pd.DataFrame":
         import pandas as pd
 
         failure = 1 - checks.fraction("the level", level)
@@ -138,6 +136,7 @@ class Estimate:
         rows = [
             row
             for block, place in sections
+            if block.summary
             for row in summarize(block.summary, block, place, answers)
         ]
         return pd.DataFrame(rows, columns=list(Figure._fields))

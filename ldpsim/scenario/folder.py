@@ -37,7 +37,7 @@ class Folder:
     @contextmanager
     def open(cls, path: Path, task: Task) -> Iterator["Folder"]:
         scenario = task.scenario
-        inputs = {file.resolve() for file in (*scenario.files, scenario.document.path)}
+        inputs = {file.resolve() for file in (*scenario.files.values(), scenario.document.path)}
         for name in OUTPUTS:
             if (path / name).resolve() in inputs:
                 raise InputError(f"{path / name} is an input of this run. Choose another folder")
@@ -107,12 +107,9 @@ def _seal(entry: bytes) -> bytes:
 
 def _describe(task: Task) -> dict[str, Any]:
     scenario, files = task.scenario, {}
-    for path in sorted(scenario.files):
+    for name, path in scenario.files.items():
         with path.open("rb") as file:
-            files[path.name] = [
-                *files.get(path.name, []),
-                hashlib.file_digest(file, "sha256").hexdigest(),
-            ]
+            files[name] = hashlib.file_digest(file, "sha256").hexdigest()
     resolved = scenario.spec.model_dump(mode="json", exclude_none=True)
     resolved["task"] = task.options.model_dump(mode="json", exclude_none=True)
     versions = {"ldpsim": __version__, "python": platform.python_version()}

@@ -25,7 +25,7 @@ class Scenario:
 
     document: Document
     spec: ScenarioSpec
-    files: set[Path] = field(default_factory=set)
+    files: dict[str, Path] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: PathLike) -> "Scenario":
@@ -42,9 +42,7 @@ class Scenario:
 
     def file(self, name: str) -> Path:
         """A file that the scenario names. Go through this, so that a change stops a resume."""
-        path = self.document.path.parent / Path(name).expanduser()
-        self.files.add(path)
-        return path
+        return self.files.setdefault(name, self.document.path.parent / Path(name).expanduser())
 
     @cached_property
     def domain(self) -> Domain:

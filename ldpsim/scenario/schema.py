@@ -12,14 +12,10 @@ from ldpsim.scenario.tasks import TASKS, task_class
 
 def json_schema() -> dict[str, Any]:
     """The schema, with the keys of each kind of task."""
-    tasks = [
-        create_model(
-            f"{kind} task",
-            __base__=(options := task_class(kind).Options),
-            __doc__=options.__doc__,
-            kind=(Literal[kind], kind if kind == "estimate" else ...),
-        )
-        for kind in TASKS
-    ]
+    tasks = []
+    for kind in TASKS:
+        options = task_class(kind).Options
+        key: Any = (Literal[kind], kind if kind == "estimate" else ...)
+        tasks.append(create_model(kind, __base__=options, __doc__=options.__doc__, kind=key))
     task = (reduce(operator.or_, tasks), ScenarioSpec.model_fields["task"])
     return create_model("Scenario", __base__=ScenarioSpec, task=task).model_json_schema()

@@ -37,7 +37,7 @@ def answer_plots(workload: Workload, estimates: pd.DataFrame, about: str) -> Ite
             count = len(_figures(workload, block))
             mine, figures = figures.iloc[:count], figures.iloc[count:]
             if pd.to_numeric(mine["truth"], errors="coerce").notna().any():
-                title = f"{type(block.summary).__name__} of {' × '.join(block.attributes)}"
+                title = f"{type(block.summary).__name__} of {subject}"
                 yield Plot(title, about, partial(_intervals, mine))
                 continue
         if block.kind == "marginal" and len(block.attributes) == 2 and len(rows) == len(block):

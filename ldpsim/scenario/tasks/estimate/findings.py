@@ -88,7 +88,8 @@ def _details(means: pd.DataFrame) -> pd.DataFrame:
 
 def _overview(means: pd.DataFrame, setting: list[str], metric: str, trust: str) -> pd.DataFrame:
     """A row for each setting and a column for each method."""
-    table = means.pivot(index=setting, columns="method", values=metric)[means["method"].unique()]
+    table = means.pivot(index=setting, columns="method", values=metric)
+    table = table.reindex(columns=means["method"].unique())
     winners = means[(means["best"] == "best") & (means["trust"] == trust)]
     if not winners.empty:
         table[f"least {_HEADINGS[metric]}"] = winners.set_index(setting)["method"]
@@ -127,8 +128,10 @@ def _verdict(
         yield f"The most accurate {lead['trust']} method is {name}. At {where}, {error}."
         others = (f"{row.method} {number(getattr(row, metric))}" for row in peers.itertuples())
         wins = means[(means["best"] == "best") & (means["trust"] == lead["trust"])]["method"]
-        tally = f" {lead['method']} is best in {(wins == lead['method']).sum()} of {len(wins)} settings."
-        yield f"The others: {', '.join(others)}." + tally * (len(wins) > 1)
+        yield f"The others: {', '.join(others)}."
+        if len(wins) > 1:
+            won = (wins == lead["method"]).sum()
+            yield f"{lead['method']} is the best in {won} of {len(wins)} settings."
     for trust, rows in ranked[ranked["trust"] != lead["trust"]].groupby("trust", sort=False):
         row = rows.iloc[0]
         yield f"{_TRUST[str(trust)]}, {row['method']} reaches {number(row[metric])}."

@@ -31,7 +31,8 @@ def outlook(designer: Designer, options: EstimateOptions, goal: Goal) -> Finding
     spec, beta = designer.scenario.spec, goal.beta or options.beta
     alpha = goal.alpha or (None if goal.clients else options.alpha)
     epsilons = [goal.epsilon] if goal.epsilon or (goal.clients and alpha) else spec.epsilon
-    tables, conclusion = [], []
+    tables = []
+    conclusion: list[str] = []
     for epsilon in epsilons:
         given = {"epsilon": epsilon, "clients": goal.clients, "alpha": alpha, "beta": beta}
         table = plan(designer.workload, **given, **designer.options)  # type: ignore[arg-type]

@@ -41,18 +41,18 @@ class Sweep:
         fixed = [self._population(each) for each in self.cohorts if not self._spec(each).adapts]
         counts = scenario.clients(fixed[0] if fixed and not self.options.cohorts else None)
         faults = self._faults(fixed)
-        seen = set()
+        seen: dict[tuple[str | float, ...], str] = {}
         for (number, method), epsilon, clients, fault in itertools.product(
             enumerate(methods), scenario.spec.epsilon, counts, faults
         ):
             with scenario.at("methods", number):
                 cell = self._cell(method, epsilon, clients, fault)
             # A channel file, or cohorts, may have their own ε, whatever the scenario sweeps.
-            if (key := (cell.identity, *cell.columns.values())) not in seen:
-                if any(other[1:] == key[1:] for other in seen):
-                    raise scenario.document.error(["epsilon"], _CLASH.format(**cell.columns))
-                seen.add(key)
+            if (key := tuple(cell.columns.values())) not in seen:
+                seen[key] = cell.identity
                 yield cell
+            elif seen[key] != cell.identity:
+                raise scenario.document.error(["epsilon"], _CLASH.format(**cell.columns))
 
     def _cell(
         self, method: str | ChannelSpec, epsilon: float, clients: int, faults: Faults | None
