@@ -1,11 +1,13 @@
 """Generators, and exact draws from integer weights."""
 
 import secrets
+from functools import lru_cache
+from itertools import accumulate
 from typing import TypeAlias
 
 import numpy as np
 
-from ldpsim.arrays import Bools, Floats, Ints
+from ldpsim.arrays import Array, Bools, Floats, Ints
 from ldpsim.errors import InputError
 
 Rng: TypeAlias = "int | np.integer | np.random.SeedSequence | np.random.Generator | None"
@@ -45,6 +47,39 @@ def bernoulli(rng: np.random.Generator, weight: int, size: int) -> Bools:
     ties = np.flatnonzero(first == leading)
     coins[ties] = rng.integers(TOTAL >> 8, size=len(ties)) < rest
     return coins
+
+
+def packed_bernoulli(rng: np.random.Generator, weight: int, size: int) -> Ints:
+    """`size` bytes, each of eight independent coins like those of `bernoulli`.
+
+    A byte is where a uniform number of 8·52 bits falls among the 256 bytes' exact cumulative
+    weights. Its first 16 bits nearly always settle that, so a coin costs about two random bits.
+    """
+    settled, ends = _byte_weights(weight)
+    first = random_words(rng, -(-size // 4)).view(np.uint16)[:size]
+    found = settled.take(first, mode="wrap")
+    ties = np.flatnonzero(found < 0)
+    words = -(-WEIGHT_BITS // 8)
+    numbers = random_words(rng, words * len(ties)).view(">u2").reshape(-1, 4 * words)
+    numbers[:, 0] = first[ties]
+    found[ties] = ends.searchsorted(numbers.view(ends.dtype)[:, 0], side="right")
+    return found.astype(np.uint8)
+
+
+@lru_cache(maxsize=32)
+def _byte_weights(weight: int) -> tuple[Ints, Array]:
+    """The byte that each 16 bits settle, or −1; and where each byte's weight but the last ends.
+
+    The ends are big-endian strings, which numpy compares exactly however long they are.
+    """
+    by_ones = [weight**ones * (TOTAL - weight) ** (8 - ones) for ones in range(9)]
+    sums = accumulate(by_ones[byte.bit_count()] for byte in range(255))
+    ends = [end for end in sums if end < TOTAL**8]
+    cells = [end >> (8 * WEIGHT_BITS - 16) for end in ends]
+    settled = np.arange(len(ends) + 1, dtype=np.int16).repeat(np.diff([0, *cells, 1 << 16]))
+    settled[cells] = -1
+    strings = [end.to_bytes(WEIGHT_BITS) for end in ends]
+    return settled, np.array(strings, f"S{-(-WEIGHT_BITS // 8) * 8}")
 
 
 def integer_weights(shares: Floats) -> Ints:

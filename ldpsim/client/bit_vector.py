@@ -4,14 +4,17 @@ import numpy as np
 
 from ldpsim.arrays import Ints
 from ldpsim.channels import BitVector
-from ldpsim.channels.base import pack
 from ldpsim.client.randomizer import sample
-from ldpsim.randomness import bernoulli
+from ldpsim.randomness import bernoulli, packed_bernoulli
 
 
 @sample.register
 def _(channel: BitVector, inputs: Ints, rng: np.random.Generator) -> Ints:
-    clients = len(inputs)
-    bits = bernoulli(rng, channel.other, clients * channel.size)
-    bits[np.arange(clients) * channel.size + inputs] = bernoulli(rng, channel.own, clients)
-    return pack(bits.reshape(clients, channel.size))
+    clients, (width,) = len(inputs), channel.shape
+    flat = packed_bernoulli(rng, channel.other, clients * width)
+    places = np.arange(0, clients * width, width) + (inputs >> 3)
+    masks = np.uint8(1) << (inputs.astype(np.uint8) & 7)
+    flat[places] = flat[places] & ~masks | masks * bernoulli(rng, channel.own, clients)
+    messages = flat.reshape(clients, width)
+    messages[:, -1] &= 255 >> -channel.size % 8
+    return messages

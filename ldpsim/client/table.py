@@ -14,9 +14,13 @@ _ALIASES: WeakKeyDictionary[Table, Ints] = WeakKeyDictionary()
 
 @sample.register
 def _(channel: Table, inputs: Ints, rng: np.random.Generator) -> Ints:
+    words = random_words(rng, len(inputs)).view(np.int64)
     if channel not in _ALIASES:
+        if 4 * len(inputs) < channel.size:
+            # A real client needs the cells of one value, not the whole table.
+            return look_up(alias_table(channel, inputs), np.arange(len(inputs)), words)
         _ALIASES[channel] = alias_table(channel)
-    return look_up(_ALIASES[channel], inputs, random_words(rng, len(inputs)).view(np.int64))
+    return look_up(_ALIASES[channel], inputs, words)
 
 
 def look_up(aliases: Ints, inputs: Ints, words: Ints) -> Ints:
@@ -32,10 +36,11 @@ def look_up(aliases: Ints, inputs: Ints, words: Ints) -> Ints:
     return np.asarray(np.where(words | (cells - 1) < entries, own, entries & (cells - 1)))
 
 
-def alias_table(channel: Table) -> Ints:
+def alias_table(channel: Table, values: Ints | slice = slice(None)) -> Ints:
     """For each value, 2^bits cells of equal weight, each shared by at most two messages."""
-    weights = np.zeros((channel.size, 1 << channel.bits), np.int64)
-    weights[:, : channel.outcomes] = channel.weights.T
+    columns = channel.weights.T[values]
+    weights = np.zeros((len(columns), 1 << channel.bits), np.int64)
+    weights[:, : channel.outcomes] = columns
     for row in weights:
         heights, aliases = _share_cells(row, 1 << (WEIGHT_BITS - channel.bits))
         row[:] = heights << channel.bits | aliases

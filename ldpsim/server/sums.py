@@ -9,7 +9,8 @@ from ldpsim.channels import BitVector, Channel, Choice, GaussianCap, Subset
 from ldpsim.channels.base import unpack
 from ldpsim.transcript import Tally
 
-_CHUNK_BITS = 1 << 20
+_CHUNK_BITS = 1 << 19
+_LAYERS = 255
 
 
 @singledispatch
@@ -57,8 +58,14 @@ def split(channel: Choice, tally: Tally) -> list[Tally]:
 
 
 def _bit_counts(packed: Array, size: int) -> Array:
-    counts = np.zeros(size, np.int64)
-    step = max(1, min(_CHUNK_BITS // size, np.iinfo(np.uint16).max))
+    """How many rows have each bit set."""
+    width = 8 * packed.shape[1]
+    counts = np.zeros(width, np.int64)
+    # Bytes can add up 255 bits. Laying rows side by side gives each addition a long run of them.
+    step = _LAYERS * max(1, _CHUNK_BITS // (_LAYERS * width))
     for start in range(0, len(packed), step):
-        counts += unpack(packed[start : start + step], size).sum(axis=0, dtype=np.uint16)
-    return counts
+        chunk = packed[start : start + step]
+        layers = min(_LAYERS, len(chunk))
+        bits = unpack(chunk.ravel(), -(-len(chunk) // layers) * layers * width)
+        counts += bits.reshape(layers, -1).sum(0, np.uint8).reshape(-1, width).sum(0, np.int64)
+    return counts[:size]

@@ -1,7 +1,7 @@
 """One decoder for every channel whose messages vote for values."""
 
 from dataclasses import dataclass
-from functools import cached_property, singledispatch
+from functools import cached_property, lru_cache, singledispatch
 
 import numpy as np
 
@@ -16,6 +16,25 @@ from ldpsim.workloads import Intervals, Queries
 def votes(channel: SupportChannel, tally: Tally) -> Array:
     """How many messages support each value. Most channels' tallies hold just that."""
     return tally.sums
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """What these variances need of the queries: their squares, row sums and distinct entries."""
+
+    squares: Queries
+    sums: Floats
+    lengths: Floats  # the sums of the squares
+    entries: Floats
+
+
+@lru_cache(maxsize=1)
+def moments(queries: Queries) -> Moments:
+    """The moments of the queries, which `auto` asks for once for each method."""
+    squares, ones, entries = queries.map(np.square), np.ones(queries.shape[1]), queries.entries()
+    # numpy reduces short rows far faster if they are stored by column.
+    entries = np.asfortranarray(entries) if entries.shape[1] <= 16 else entries
+    return Moments(squares, queries.apply(ones), squares.apply(ones), entries)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,19 +60,16 @@ class SupportDecoder(FlatDecoder):
 
     def variances_at(self, distribution: Floats) -> Floats:
         constant, slope, curve = self._parabola
-        squares = self._squares.apply(distribution)
+        squares = self._moments.squares.apply(distribution)
         return constant + slope * self.queries.apply(distribution) + curve * squares
 
     def variances(self, tally: Tally) -> Floats:
-        # The variance is itself estimated. Allow for that, by a bound on its own noise.
-        least, most = self._extremes
-        noise = (most - least) * np.sqrt(most / tally.count) / self._ranges
-        return np.asarray((self.variances_at(self.histogram(tally)) + noise).clip(least, most))
+        # The variance is itself estimated. Allow for that, by one standard error of its own.
+        noise = self._variance_noise() / np.sqrt(tally.count)
+        return np.asarray((self.variances_at(self.histogram(tally)) + noise).clip(*self._extremes))
 
     def total_variance(self, weights: Floats) -> float:
-        constant, slope, curve = self._parabola
-        varying = self.queries.adjoint(weights * slope) + curve * self._squares.adjoint(weights)
-        return max(float(weights @ constant + varying.max()), 0.0)
+        return max(float(self._totals(weights).max()), 0.0)
 
     def cross(self, distribution: Floats, first: Floats, second: Floats) -> Floats:
         return self._pairs(
@@ -75,26 +91,22 @@ class SupportDecoder(FlatDecoder):
         return self._pairs(
             (stop - start).astype(float),
             running[stop] - running[start],
-            (self._sums[first], self._sums[second]),
+            (self._moments.sums[first], self._moments.sums[second]),
             (means[first], means[second]),
         )
 
     def tail_scales(self) -> Floats:
         support = self.channel.support
         everything = self.queries.map(np.abs).apply(np.ones(self.channel.size))
-        few = 2 * support.most * abs(self.queries.entries()).max(axis=1)
+        few = 2 * support.most * abs(self._moments.entries).max(axis=1)
         return np.asarray(np.minimum(everything, few) / float(3 * (support.own - support.other)))
 
     @cached_property
     def _coefficients(self) -> tuple[float, float, float, float]:
         """a, b, c and d, in exact arithmetic, since they nearly cancel at extreme ε."""
         support = self.channel.support
-        p, q = support.own, support.other
-        b = support.two_others - q * q
-        c = support.own_and_other - p * q - b
-        a, d = q * (1 - q) - b, p * (1 - p) - q * (1 - q) - 2 * c
-        gap = (p - q) ** 2
-        return float(a / gap), float(b / gap), float(c / gap), float(d / gap)
+        a, b, c, d = (float(x / (support.own - support.other) ** 2) for x in support.covariance)
+        return a, b, c, d
 
     def _pairs(
         self,
@@ -108,30 +120,38 @@ class SupportDecoder(FlatDecoder):
         return np.asarray(a * overlap + b * sums[0] * sums[1] + c * mixed + d * shared)
 
     @cached_property
-    def _squares(self) -> Queries:
-        return self.queries.map(np.square)
-
-    @cached_property
-    def _sums(self) -> Floats:
-        return self.queries.apply(np.ones(self.channel.size))
-
-    @cached_property
-    def _ranges(self) -> Floats:
-        spans = np.ptp(self.queries.entries(), axis=1)
-        return np.where(spans > 0, spans, 1)
+    def _moments(self) -> Moments:
+        return moments(self.queries)
 
     @cached_property
     def _parabola(self) -> tuple[Floats, Floats, float]:
         """Query i has variance constant_i + slope_i·W_ix + curve·W_ix²."""
-        a, b, c, d = self._coefficients
-        lengths = self._squares.apply(np.ones(self.channel.size))
-        return a * lengths + b * self._sums**2, 2 * c * self._sums, d
+        (a, b, c, d), sums = self._coefficients, self._moments.sums
+        return a * self._moments.lengths + b * sums**2, 2 * c * sums, d
 
     def _where(self, entries: Floats) -> Floats:
         constant, slope, curve = self._parabola
-        return np.maximum(constant[:, None] + (slope[:, None] + curve * entries) * entries, 0)
+        variances = curve * entries
+        variances += slope[:, None]
+        variances *= entries
+        variances += constant[:, None]
+        return np.maximum(variances, 0, out=variances)
+
+    def _totals(self, weights: Floats) -> Floats:
+        """The weighted sum of the variances, for each value."""
+        constant, slope, curve = self._parabola
+        squares = self._moments.squares.adjoint(weights)
+        return weights @ constant + self.queries.adjoint(weights * slope) + curve * squares
 
     @cached_property
     def _extremes(self) -> tuple[Floats, Floats]:
-        variances = self._where(self.queries.entries())
+        return self._variance_range()
+
+    def _variance_range(self) -> tuple[Floats, Floats]:
+        variances = self._where(self._moments.entries)
         return variances.min(axis=1), variances.max(axis=1)
+
+    def _variance_noise(self) -> Floats:
+        """The standard deviation, for one client, of each query's estimated variance."""
+        (least, most), spans = self._extremes, np.ptp(self._moments.entries, axis=1)
+        return np.asarray((most - least) * np.sqrt(most) / np.where(spans > 0, spans, 1))
