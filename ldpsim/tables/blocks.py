@@ -67,7 +67,7 @@ def _rows(source: Source, block: Block, layout: Layout) -> Iterator[Record]:
     named, header = len(layout.names), _repeatable_header(layout)
     for record in records(source, block, layout.separator):
         cells = record.cells
-        if header and cells[1:] == header[1:] and cells[0].lstrip("\ufeff") == header[0]:
+        if cells == header:
             continue
         if len(cells) != layout.width or (layout.width > named and record.filled > named):
             raise ragged(
@@ -88,7 +88,8 @@ def _regular_columns(text: str, layout: Layout, wanted: Mapping[int, Storage]) -
     """The columns as pandas reads them, or None if some row needs a closer look."""
     data = text.encode()
     rows = _count_regular_rows(data, layout.separator.encode(), layout.width)
-    if not rows:
+    # pandas counts the columns in the first line, and finds none in a blank one.
+    if not rows or not text[: text.find("\n")].strip(' "\ufeff'):
         return None
     spare: dict[int, Storage] = dict.fromkeys(range(len(layout.names), layout.width), "category")
     columns = _parse(data, layout, {**wanted, **spare})
@@ -101,7 +102,7 @@ def _regular_columns(text: str, layout: Layout, wanted: Mapping[int, Storage]) -
     if all(map(_has_blank, columns.values())) and re.search(empty_row, "\n" + text):
         return None
     header = _repeatable_header(layout)
-    if header and all(_holds(columns[i], header[i]) for i in wanted):
+    if header and all(header[i] in _texts(columns[i]) for i in wanted):
         return None
     return columns
 
@@ -150,12 +151,6 @@ def _texts(column: Any) -> list[str]:
 
 def _has_blank(column: Any) -> bool:
     return column.hasnans or not all(map(str.strip, _texts(column)))
-
-
-def _holds(column: Any, name: str) -> bool:
-    return column.dtype.kind not in "biuf" and not {name, f"\ufeff{name}"}.isdisjoint(
-        _texts(column)
-    )
 
 
 def _count_regular_rows(data: bytes, separator: bytes, width: int) -> int:

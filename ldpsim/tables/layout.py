@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ldpsim.domain.cells import is_missing
 from ldpsim.domain.names import fold, listing, nearest, show
@@ -12,6 +12,9 @@ from ldpsim.domain.numerals import Marks, is_number
 from ldpsim.errors import InputError
 from ldpsim.tables.records import SEPARATORS, Record, first_records, guess_separator
 from ldpsim.tables.source import Block, Source
+
+# For one column of numbers, in which a comma is a decimal comma. It is ASCII's unit separator.
+NO_SEPARATOR = "\x1f"
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,8 @@ def find_header(source: Source, head: Block, wanted: Sequence[str]) -> Layout:
         if headers:
             index = (wide or headers)[0]
             layout = _under(rows, index, separator)
-            fitting = sum(len(row.cells) == layout.width for row in rows[index:])
-            layouts.append((fitting > 1, len(layout.names), layout))
+            fitting = sum(len(row.cells) == layout.width for row in rows[index + 1 :])
+            layouts.append((fitting > 0, len(layout.names), layout))
     if not layouts:
         raise _no_header(source, head, wanted)
     return max(layouts, key=lambda scored: scored[:2])[2]
@@ -79,13 +82,19 @@ def guess_layout(source: Source, head: Block) -> Layout:
     separator, rows = guess_separator(source, head)
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     if separator == "," and _decimal_commas(rows):
-        separator, width = "\t", 1
-        rows = first_records(source, head, separator)
-    most = max(row.filled for row in rows if len(row.cells) == width)
+        return replace(_under(rows[:1], 0, separator), separator=NO_SEPARATOR)
+    if width == 1:
+        separator, rows = ",", first_records(source, head, ",") or rows
+    most = max((row.filled for row in rows if len(row.cells) == width), default=0)
     if not most:
         raise source.error(rows[0].line, "the table has only empty cells")
     # The first row that is about as full as any is the header, or else the first row of data.
-    first = next(i for i, row in enumerate(rows) if most / 2 < row.filled <= width)
+    first = next(
+        i
+        for i, row in enumerate(rows)
+        if row.filled <= width
+        and (row.filled > most / 2 or (is_number(row.cells[0]) and len(row.cells) == width))
+    )
     if width == 1 and _heads(rows[first + 1 :], proven=True):
         first += 1  # after a title
     if _heads(rows[first:]):
@@ -122,7 +131,8 @@ def _decimal_commas(rows: list[Record]) -> bool:
     """Whether `rows` are one named column of numbers, which their commas only seem to split."""
     first, *rest = rows
     numbers = all(is_number(",".join(cells)) or is_missing(cells[0]) for _, cells in rest)
-    return len(first.cells) == 1 and not is_number(first.cells[0]) and numbers
+    named = len(first.cells) == 1 and not is_number(first.cells[0])
+    return named and numbers and any(row.filled == 2 for row in rest)
 
 
 def _heads(rows: list[Record], proven: bool = False) -> bool:

@@ -13,7 +13,7 @@ from ldpsim.errors import InputError, LimitError
 from ldpsim.files import PathLike
 
 BLOCK_CHARS = 1 << 21
-MAX_LINE_CHARS = 1 << 25
+MAX_LINE_CHARS = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class Source:
         """About `chars` more characters, up to the end of a line. Empty at the end of the file."""
         text = self._file.read(BLOCK_CHARS if chars is None else chars)
         rest = self._file.readline(MAX_LINE_CHARS)
-        text += rest
+        # Where files were joined, each brings its byte-order mark.
+        text = (text + rest).removeprefix("\ufeff").replace("\n\ufeff", "\n")
         if text and not text.endswith("\n"):
             text += "\n"
         block = Block(self._line, text)

@@ -19,7 +19,7 @@ from ldpsim.domain.product import find_column
 from ldpsim.errors import InputError, LimitError
 from ldpsim.files import PathLike
 from ldpsim.tables.blocks import Columns, Storage, convert_blocks
-from ldpsim.tables.layout import Layout, find_header, impose_names
+from ldpsim.tables.layout import NO_SEPARATOR, Layout, find_header, impose_names
 from ldpsim.tables.records import Record
 from ldpsim.tables.source import Block, Source, open_source
 
@@ -122,7 +122,7 @@ def _layout(
                 problem = f"this row is above the header, which is on line {layout.header.line}"
                 raise source.error(record.line, f"{problem}. Move the header to the top")
     if layout.width == 1 and isinstance(domain.attributes[0], Numeric):
-        return replace(layout, separator="\t")  # so that a comma is a decimal comma
+        return replace(layout, separator=NO_SEPARATOR)
     return layout
 
 
