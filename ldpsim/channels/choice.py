@@ -55,7 +55,7 @@ class Cells(View):
 
 @dataclass(frozen=True, eq=False)
 class Parities(View):
-    """A number whose bit i is the parity of the two-valued attributes in the columns `sets[i]`."""
+    """The cell in the table of a few parities, each of the two-valued attributes in some columns."""
 
     sets: tuple[tuple[int, ...], ...]
 
@@ -64,7 +64,7 @@ class Parities(View):
         require(min(map(min, self.sets)) >= 0, "a column is out of range")
 
     def read(self, codes: Ints) -> Ints:
-        bits = (sum(codes[:, at] for at in each) & 1 for each in self.sets)
+        bits = (sum(codes[:, at] for at in each) & 1 for each in reversed(self.sets))
         return np.asarray(sum(bit << place for place, bit in enumerate(bits)))
 
     def feeds(self, part: Channel) -> bool:

@@ -19,14 +19,15 @@ import numpy as np
 from ldpsim.arrays import Floats, Ints
 from ldpsim.channels import Choice
 from ldpsim.channels.choice import groups
-from ldpsim.domain import Domain, Text
+from ldpsim.domain import Domain, Number, Text
 from ldpsim.errors import LimitError
 from ldpsim.server.decoder import Decoder
+from ldpsim.server.largest import largest_sum
 from ldpsim.server.moments import mean_products
 from ldpsim.server.sums import split
 from ldpsim.transcript import Tally
-from ldpsim.workloads import Block, Dense, Intervals, Workload
-from ldpsim.workloads.queries import check_dense
+from ldpsim.workloads import Block, Intervals, Workload
+from ldpsim.workloads.queries import MAX_DENSE_ENTRIES, check_dense
 
 # Up to this many queries × values, the worst case is found by trying every value.
 MOST_TRIED = 1 << 21
@@ -84,16 +85,22 @@ class Part:
         queries = block.queries
         if isinstance(queries, Intervals):
             return (queries.stops - queries.starts) / queries.size
-        entries = queries.entries()
-        if any(isinstance(self.workload.domain[name], Text) for name in block.attributes):
-            return np.asarray(entries.min(axis=1))
-        if isinstance(queries, Dense):
-            return np.asarray(entries.mean(axis=1))
-        return np.asarray((entries.min(axis=1) + entries.max(axis=1)) / 2)
+        if self._listed:
+            return queries.apply(np.full(queries.shape[1], 1 / queries.shape[1]))
+        least, most = queries.entries().min(axis=1), queries.entries().max(axis=1)
+        rare = any(isinstance(attribute, Text) for attribute in self.workload.domain)
+        return np.asarray(least if rare else (least + most) / 2)
+
+    @property
+    def _listed(self) -> bool:
+        """Whether the values are few enough to give each a number."""
+        domain = self.workload.domain
+        plain = not any(isinstance(attribute, Number | Text) for attribute in domain)
+        return plain and domain.size <= MAX_DENSE_ENTRIES
 
     def _spread(self, block: Block, weights: Floats, place: slice) -> float:
         queries, offset = block.queries, self.offset[place]
-        if not isinstance(queries, Intervals | Dense):
+        if not self._listed:
             return float(weights @ self.reach[place] ** 2)
         varying = queries.map(np.square).adjoint(weights) - 2 * queries.adjoint(weights * offset)
         return float(varying.max() + weights @ offset**2)
@@ -161,13 +168,10 @@ class SampledDecoder(Decoder):
         return self._worst
 
     def total_variance(self, weights: Floats) -> float:
-        if len(self.order) * self.domain.size <= MOST_TRIED:
-            with suppress(LimitError):
-                return float((weights @ self.variance_matrix()).max())
-        return sum(
-            float(_mixed(*part.total_terms(weights[place]), share).max())
-            for part, share, place in self._placed
-        )
+        terms = []
+        for (part, share, place), names in zip(self._placed, self.attributes, strict=True):
+            terms.append((names, _mixed(*part.total_terms(weights[place]), share)))
+        return largest_sum(self.domain, terms)
 
     def tail_scales(self) -> Floats:
         return self._for_each(lambda part, share: part.scale / share)

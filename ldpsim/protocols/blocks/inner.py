@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
 from ldpsim.channels.base import index_bits
 from ldpsim.errors import NotApplicableError
 from ldpsim.protocols.request import Request
+from ldpsim.server.contrasts import is_table
 from ldpsim.server.sampled import Part
-from ldpsim.workloads import Intervals, Workload
+from ldpsim.server.sources import even_moments
+from ldpsim.server.support import SupportDecoder
+from ldpsim.workloads import Workload, histogram
 
 # The routes of this package, which would only come back here.
 ROUTES = ("blocks", "public")
@@ -33,7 +34,7 @@ def best_parts(request: Request, workloads: Iterable[Workload]) -> dict[Workload
     slow = [name for name, method in METHODS.items() if method.slow]
     parts, left = {}, float(_BUDGET)
     for workload in sorted(dict.fromkeys(workloads), key=lambda each: each.domain.size):
-        plain = is_table(workload)
+        plain = all(is_table(block.queries) for block in workload.blocks)
         # A long attribute has designers of its own, whose work does not grow like this.
         if not plain and workload.domain.size <= 4096:
             left -= workload.domain.size**1.5 + 100
@@ -43,12 +44,20 @@ def best_parts(request: Request, workloads: Iterable[Workload]) -> dict[Workload
     return parts
 
 
-def is_table(workload: Workload) -> bool:
-    """Whether the queries are the cells of one table, where subset selection is optimal."""
-    queries = workload.blocks[0].queries
-    if len(workload.blocks) > 1 or not isinstance(queries, Intervals):
-        return False
-    if len(queries.starts) != queries.size:
-        return False
-    cells = np.arange(queries.size)
-    return np.array_equal(queries.starts, cells) and np.array_equal(queries.stops, cells + 1)
+def even_decoder(request: Request, size: int) -> SupportDecoder:
+    """The best decoder for a table of `size` cells, of those that treat all cells alike."""
+    from ldpsim.protocols.choose import applicable
+    from ldpsim.protocols.methods import METHODS
+
+    def cost(decoder: SupportDecoder) -> tuple[float, int]:
+        # A client's own cell has all of the second moment's part that depends on the value.
+        blind, own = even_moments(decoder)
+        moment = blind + own * (size - 1 if request.objective == "max" else 1)
+        return float(f"{moment:.9e}"), decoder.channel.bits
+
+    names = [n for n, m in METHODS.items() if m.automatic and not m.slow and n not in ROUTES]
+    protocols = applicable(replace(request, workload=histogram(size)), names)
+    found = [each.decoder for each in protocols if isinstance(each.decoder, SupportDecoder)]
+    if not found:
+        raise NotApplicableError(f"a table of {size:,} cells does not fit in its messages")
+    return min(found, key=cost)

@@ -1,0 +1,107 @@
+"""Designing overlapping parts together, for the decoder that combines them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ldpsim.arrays import Floats
+from ldpsim.channels import Cells, Choice
+from ldpsim.channels.base import index_bits
+from ldpsim.protocols.blocks import candidates
+from ldpsim.protocols.blocks.inner import inside
+from ldpsim.protocols.blocks.problems import Problem
+from ldpsim.protocols.blocks.selection import is_parity
+from ldpsim.protocols.blocks.shares import best_shares
+from ldpsim.protocols.request import Request
+from ldpsim.randomness import integer_weights
+from ldpsim.server.combined import CombinedDecoder
+from ldpsim.server.contrasts import Contrasts, contrasts
+from ldpsim.server.decoder import MatrixDecoder
+from ldpsim.server.moments import starts
+from ldpsim.server.sources import Supply
+from ldpsim.workloads import Workload
+
+_ROUNDS = 4
+_SETTLED = 2e-3
+
+
+def combined(
+    request: Request, problems: Sequence[Problem], designed: Mapping[Workload, MatrixDecoder]
+) -> CombinedDecoder:
+    """The best mix of the problems' own parts, some of them `designed`, and of shared ones."""
+    count = len(problems)
+    while True:
+        decoder = _mix(request, _candidates(inside(request, count), problems, designed))
+        if request.max_bits is None or decoder.channel.bits <= request.max_bits:
+            return decoder
+        # The parts turned out to be more than their numbers had room for.
+        count = 2 << index_bits(count)
+
+
+def _candidates(
+    request: Request, problems: Sequence[Problem], designed: Mapping[Workload, MatrixDecoder]
+) -> list[candidates.Candidate]:
+    workload, needed = request.workload, contrasts(request.workload)
+    squares, tables, found = candidates.demand(workload, needed), [], []
+    for problem in problems:
+        if not is_parity(problem.workload):
+            tables.append(view := Cells.of(workload.domain, problem.names))
+            if decoder := designed.get(problem.workload):
+                found.append(candidates.tailored(view, decoder, needed, squares))
+    return found + list(candidates.even(request, tables, needed, squares))
+
+
+def _mix(request: Request, found: Sequence[candidates.Candidate]) -> CombinedDecoder:
+    """The shares are best for a model: uniform data, and a block's average query.
+
+    Each round scales the model of each block to its exact risk under the last round's shares.
+    """
+    workload, needed = request.workload, contrasts(request.workload)
+    views, sources = zip(*found, strict=True)
+    information = Supply(needed, views, sources).information[:, :-1]
+    energy, importance = _energy(request, needed)
+    base = energy.sum(axis=1)
+    ratios, tried = np.ones(len(base)), []
+    for _ in range(_ROUNDS):
+        shares = best_shares(information, energy * ratios[:, None], base, request.objective)
+        decoder = _decoder(
+            workload, [found[at] for at in np.flatnonzero(shares)], shares[shares > 0]
+        )
+        if request.objective == "max":
+            risks = np.maximum.reduceat(decoder.worst_variances(), starts(workload)[:-1])
+        else:
+            risks = decoder.block_totals()
+        risks = risks * importance
+        tried.append((risks.max() if request.objective == "max" else risks.sum(), decoder))
+        model = energy @ (1 / (shares @ information))
+        previous, ratios = ratios, np.divide(risks + base, model, ratios.copy(), where=base > 0)
+        if np.ptp(np.log(ratios / previous)[base > 0]) < _SETTLED:
+            break
+    return min(tried, key=lambda pair: pair[0])[1]
+
+
+def _energy(request: Request, needed: Contrasts) -> tuple[Any, Floats]:
+    """How much of each block lies in each contrast, and each block's importance."""
+    from scipy.sparse import csr_array
+
+    importance = np.array([block.weight for block in request.workload.blocks]) ** 2
+    entries = []
+    for batch in needed.batches:
+        shape, tables = batch.shape, batch.tables
+        own = shape.energy / (shape.queries.shape[0] if request.objective == "max" else 1)
+        values = np.outer(importance[tables.members], own).ravel()
+        entries.append((values, np.repeat(tables.members, len(own)), tables.ids.ravel()))
+    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+    return csr_array((values, (rows, columns)), (len(importance), len(needed))), importance
+
+
+def _decoder(
+    workload: Workload, chosen: Sequence[candidates.Candidate], shares: Floats
+) -> CombinedDecoder:
+    views, sources = zip(*chosen, strict=True)
+    kinds = {source: kind for kind, source in enumerate(dict.fromkeys(sources))}
+    channel = Choice(
+        integer_weights(shares), views, tuple(each.decoder.channel for each in sources)
+    )
+    return CombinedDecoder(channel, workload, tuple(kinds), np.array([kinds[s] for s in sources]))

@@ -1,0 +1,79 @@
+"""Whole designs for a stack: which problems are combined, and which are only sampled."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ldpsim.errors import NotApplicableError
+from ldpsim.protocols.blocks.combining import combined
+from ldpsim.protocols.blocks.inner import best_parts, inside
+from ldpsim.protocols.blocks.problems import Problem, joined, problems
+from ldpsim.protocols.blocks.sampling import sampled
+from ldpsim.protocols.blocks.selection import combinable, is_even, with_designs
+from ldpsim.protocols.request import Request
+from ldpsim.server import Decoder
+from ldpsim.server.decoder import MatrixDecoder
+from ldpsim.server.sampled import Part
+from ldpsim.workloads import Workload
+
+
+def blocks(request: Request) -> Decoder:
+    """Each client reports on a few attributes, and reports that overlap are combined.
+
+    Two plans are compared. In one, each problem keeps the best channel for it alone. In the other,
+    all share channels that treat their cells alike, which can be combined freely.
+    """
+    from ldpsim.protocols.protocol import Protocol
+
+    workload, found = request.workload, problems(request.workload)
+    if len(found) == 1 and len(found[0].names) == len(workload.domain):
+        raise NotApplicableError("every question is about all of the attributes")
+    fitting = combinable(found)
+    even = {each for each in dict.fromkeys(p.workload for p in fitting) if is_even(each)}
+    own = [problem.workload for problem in found if problem.workload not in even]
+    parts = best_parts(inside(request, len(found)), own)
+    together, designed = with_designs(fitting, parts)
+    plans = []
+    with suppress(NotApplicableError):
+        plans.append(_plan(request, found, parts, together, designed))
+    if designed or len(together) < len(fitting):
+        with suppress(NotApplicableError):
+            plans.append(_plan(request, found, parts, fitting, {}))
+    if not plans:
+        raise NotApplicableError(f"its messages need more than {request.max_bits} bits")
+    return min(
+        plans,
+        key=lambda plan: Protocol(workload, "", request.epsilon, request.objective, plan).risk,
+    )
+
+
+def using(request: Request, method: str) -> Decoder:
+    """The stack with one named method inside each part, and nothing combined."""
+    from ldpsim.protocols.choose import build
+
+    found = problems(request.workload)
+    inner = inside(request, len(found))
+    parts = {
+        workload: Part(workload, build(replace(inner, workload=workload), method).decoder)
+        for workload in dict.fromkeys(problem.workload for problem in found)
+    }
+    return sampled(request, found, parts)
+
+
+def _plan(
+    request: Request,
+    found: Sequence[Problem],
+    parts: Mapping[Workload, Part],
+    together: Sequence[Problem],
+    designed: Mapping[Workload, MatrixDecoder],
+) -> Decoder:
+    if len(together) == len(found):
+        return combined(request, together, designed)
+    inner = set(together)
+    alone = [problem for problem in found if problem not in inner]
+    if not together:
+        return sampled(request, alone, parts)
+    whole = joined(request.workload.domain, together)
+    own = replace(inside(request, len(alone) + 1), workload=whole.workload)
+    part = Part(whole.workload, combined(own, together, designed))
+    return sampled(request, [whole, *alone], {**parts, whole.workload: part})

@@ -1,0 +1,179 @@
+"""Decoding parts that overlap, so that tables agree wherever they share attributes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ldpsim.arrays import Floats, Ints
+from ldpsim.channels import Cells, Choice
+from ldpsim.channels.choice import groups
+from ldpsim.server.contrasts import Batch, contrasts
+from ldpsim.server.decoder import Decoder
+from ldpsim.server.largest import Term, laid_on, largest_sum
+from ldpsim.server.mixing import Mixing, Tailored
+from ldpsim.server.moments import starts
+from ldpsim.server.sampled import MOST_TRIED
+from ldpsim.server.sources import Source, Supply
+from ldpsim.server.stand_in import covariance
+from ldpsim.server.sums import split
+from ldpsim.transcript import Tally
+from ldpsim.workloads import Workload
+from ldpsim.workloads.queries import check_dense
+
+
+@dataclass(frozen=True, eq=False)
+class CombinedDecoder(Decoder):
+    """Part j of the channel is read by `sources[kinds[j]]`, and every part answers every query.
+
+    The parts' estimates of each contrast are averaged by inverse variance, with weights that are
+    fixed in advance. All answers come from these averages, so they agree with each other.
+    """
+
+    channel: Choice
+    workload: Workload
+    sources: tuple[Source, ...]
+    kinds: Ints
+
+    @cached_property
+    def mixing(self) -> Mixing:
+        needed = contrasts(self.workload)
+        supply = Supply(needed, self.channel.views, [self.sources[kind] for kind in self.kinds])
+        return Mixing(self.workload, needed, supply, self.channel.shares)
+
+    def answers(self, tally: Tally) -> Floats:
+        answers, means = np.empty(len(self.workload)), _means(self, tally)
+        for batch in self.mixing.needed.batches:
+            shape, tables = batch.shape, batch.tables
+            if shape.table:
+                answers[batch.places] = tables.gather(means)
+            else:
+                varying = means[tables.index] @ shape.typical[:, tables.cells].T
+                answers[batch.places] = shape.offset + varying
+        return answers
+
+    def variances(self, tally: Tally) -> Floats:
+        variances, means = self._worst.copy(), _means(self, tally)
+        for batch, bounds in self._bounds:
+            grid, tables = batch.shape.grid, batch.tables
+            if len(tables.sets) < len(grid.sets):
+                continue  # Only a whole table tells how the variance averages over the clients.
+            # A row of variances is one more linear query. Allow for its own noise.
+            squares = (grid.means(bounds)[:, :, tables.cells] / grid.size) ** 2
+            noise = squares @ (1 / self.mixing.precision[tables.ids][:, tables.slots, None])
+            measured = _times(batch, bounds, tables.gather(means))
+            measured += np.sqrt(noise[:, :, 0] / tally.count)
+            variances[batch.places] = measured.clip(bounds.min(axis=2), variances[batch.places])
+        return variances.clip(0)
+
+    def covariance(self, tally: Tally, first: Ints, second: Ints) -> Floats:
+        return covariance(self.mixing, self.channel.views, _means(self, tally), first, second)
+
+    def worst_variances(self) -> Floats:
+        return self._worst
+
+    def total_variance(self, weights: Floats) -> float:
+        terms: list[Term] = []
+        for batch, (variances, _) in self._even:
+            own = weights[batch.places]
+            symmetric = variances.shape[1] < own.shape[1]
+            sums = _times(batch, variances, own) if symmetric else (own[:, None] @ variances)[:, 0]
+            terms += zip(self._attributes(batch), sums, strict=True)
+        for part in self.mixing.tailored:
+            terms.append((self._names(part), weights[part.places] @ part.moments))
+        return max(largest_sum(self.workload.domain, terms), 0.0)
+
+    def block_totals(self) -> Floats:
+        """For each block, a bound on the largest sum of its queries' variances."""
+        totals = np.empty(len(self.workload.blocks))
+        for batch, bounds in self._bounds:
+            symmetric = bounds.shape[1] < batch.places.shape[1]
+            totals[batch.tables.members] = bounds.sum(axis=1 + symmetric).max(axis=1)
+        return totals
+
+    def tail_scales(self) -> Floats:
+        scales, (least, most) = np.empty(len(self.workload)), self.workload.limits
+        for batch, (_, reach) in self._even:
+            scales[batch.places] = reach / 3
+        for part in self.mixing.tailored:
+            scales[part.places] = np.maximum(scales[part.places], part.scales)
+        return np.asarray(scales + most - least)
+
+    def variance_matrix(self) -> Floats:
+        domain = self.workload.domain
+        check_dense(*self.workload.shape)
+        matrix = np.empty(self.workload.shape)
+        for batch, (variances, _) in self._even:
+            for names, place, own in zip(
+                self._attributes(batch), batch.places, variances, strict=True
+            ):
+                if len(own) < len(place):
+                    own = _times(batch, own[None], np.eye(len(place)))
+                matrix[place] = laid_on(domain, names, own, domain.names)
+        for part in self.mixing.tailored:
+            matrix[part.places] += laid_on(domain, self._names(part), part.moments, domain.names)
+        return matrix.clip(0)
+
+    @cached_property
+    def _even(self) -> list[tuple[Batch, tuple[Floats, Floats]]]:
+        return [(batch, self.mixing.even(batch)) for batch in self.mixing.needed.batches]
+
+    @cached_property
+    def _bounds(self) -> list[tuple[Batch, Floats]]:
+        """The variances on each block's own cells, with all other attributes at their worst."""
+        tailored, blocks, edges = self.mixing.tailored, self.workload.blocks, starts(self.workload)
+        bounds = [(batch, even.copy() if tailored else even) for batch, (even, _) in self._even]
+        own = {
+            at: row for b, rows in bounds for at, row in zip(b.tables.members, rows, strict=True)
+        }
+        for part in tailored:
+            for at, rows in groups(np.searchsorted(edges, part.places, "right") - 1, len(blocks)):
+                own[at][part.places[rows] - edges[at]] += laid_on(
+                    self.workload.domain,
+                    self._names(part),
+                    part.moments[rows],
+                    blocks[at].attributes,
+                )
+        return bounds
+
+    @cached_property
+    def _worst(self) -> Floats:
+        if self.mixing.tailored and len(self.workload) * self.workload.domain.size <= MOST_TRIED:
+            return np.asarray(self.variance_matrix().max(axis=1))
+        worst = np.empty(len(self.workload))
+        for batch, bounds in self._bounds:
+            worst[batch.places] = bounds.max(axis=2)
+        return worst.clip(0)
+
+    def _attributes(self, batch: Batch) -> Iterator[tuple[str, ...]]:
+        return (self.workload.blocks[member].attributes for member in batch.tables.members.tolist())
+
+    def _names(self, part: Tailored) -> tuple[str, ...]:
+        view, domain = self.channel.views[part.number], self.workload.domain
+        assert isinstance(view, Cells)
+        names = {domain.column(name): name for name in domain.names}
+        return tuple(names[column] for column in view.columns)
+
+
+@lru_cache(maxsize=1)
+def _means(decoder: CombinedDecoder, tally: Tally) -> Floats:
+    """The estimated mean of each needed φ. Answers, variances and covariances all start here."""
+    mixing, tallies = decoder.mixing, split(decoder.channel, tally)
+    index, added = [], []
+    for source, tables in mixing.supply.groups:
+        sums = tables.grid.means(source.histograms([tallies[at] for at in tables.members]))
+        index.append(tables.index.ravel())
+        added.append((sums[:, tables.cells] * mixing.gains(source, tables)).ravel())
+    size = mixing.needed.coefficients + 1
+    return np.bincount(np.concatenate(index), np.concatenate(added), size) / tally.count
+
+
+def _times(batch: Batch, variances: Floats, tables: Floats) -> Floats:
+    """Each block's (queries, cells) variances times a vector."""
+    if variances.shape[1] == batch.places.shape[1]:
+        return (variances @ tables[:, :, None])[:, :, 0]
+    # A matrix that treats all values alike has the φ as eigenvectors, so its first row gives it.
+    grid = batch.shape.grid
+    eigenvalues = grid.means(variances[:, 0]) / grid.means(np.eye(1, grid.size))
+    return grid.functions(eigenvalues * grid.means(tables)) / grid.size
