@@ -83,10 +83,13 @@ class Subset(SupportChannel):
         if self.members == 1:
             return super().valid(messages)
         if self.packed:
-            complete = np.bitwise_count(messages).sum(axis=1) == self.members
+            complete = count_bits(messages) == self.members
             return np.asarray(complete & spare_bits_clear(messages, self.size))
-        rising = (messages[:, 1:] > messages[:, :-1]).all(axis=1)
-        return np.asarray(rising & (messages[:, 0] >= 0) & (messages[:, -1] < self.size))
+        valid = (messages[:, 0] >= 0) & (messages[:, -1] < self.size)
+        falls = np.append(messages.ravel()[1:] <= messages.ravel()[:-1], False)
+        falls[self.members - 1 :: self.members] = False
+        valid[np.flatnonzero(falls) // self.members] = False
+        return np.asarray(valid)
 
     def probabilities(self) -> Floats:
         k, w = self.size, self.members
@@ -103,3 +106,9 @@ class Subset(SupportChannel):
         members = unpack(messages, self.size).nonzero()[1] if self.packed else messages
         ranks = comb(members.reshape(-1, self.members), np.arange(1, self.members + 1))
         return np.asarray(np.rint(ranks.sum(axis=1)), dtype=np.int64)
+
+
+def count_bits(packed: Array) -> Ints:
+    """How many bits each row has set."""
+    # einsum adds up short rows far faster than `sum` does.
+    return np.asarray(np.einsum("ij->i", np.bitwise_count(packed), dtype=np.int64))

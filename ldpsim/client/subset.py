@@ -11,6 +11,7 @@ import numpy as np
 from ldpsim.arrays import Bools, Ints
 from ldpsim.channels import Subset
 from ldpsim.channels.base import index_type, pack, unpack
+from ldpsim.channels.subset import count_bits
 from ldpsim.client.randomizer import chunk_size, sample
 from ldpsim.randomness import TOTAL, bernoulli, packed_bernoulli
 
@@ -82,8 +83,7 @@ def _as_bits(channel: Subset, inputs: Ints, honest: Bools, rng: np.random.Genera
 
 
 def _count(bits: Bools) -> Ints:
-    ones = np.bitwise_count(pack(bits.ravel()).view(np.uint64)).reshape(len(bits), -1)
-    return np.asarray(np.einsum("ij->i", ones, dtype=np.int64))
+    return count_bits(pack(bits.ravel()).view(np.uint64).reshape(len(bits), -1))
 
 
 def _others(values: Ints, size: int, rng: np.random.Generator) -> Ints:

@@ -6,9 +6,12 @@ import numpy as np
 
 from ldpsim.arrays import Ints
 from ldpsim.channels import Table
-from ldpsim.client.randomizer import sample
+from ldpsim.channels.base import index_type
+from ldpsim.client.randomizer import chunk_size, sample
 from ldpsim.randomness import TOTAL, WEIGHT_BITS, random_words
 
+# Half the usual, to leave room in the processor's cache for the aliases.
+_CHUNK_CLIENTS = 1 << 16
 _ALIASES: WeakKeyDictionary[Table, Ints] = WeakKeyDictionary()
 
 
@@ -23,6 +26,11 @@ def _(channel: Table, inputs: Ints, rng: np.random.Generator) -> Ints:
     return look_up(_ALIASES[channel], inputs, words)
 
 
+@chunk_size.register
+def _(channel: Table) -> int:
+    return _CHUNK_CLIENTS
+
+
 def look_up(aliases: Ints, inputs: Ints, words: Ints) -> Ints:
     """The messages that random words select. Only a word's low `WEIGHT_BITS` bits count.
 
@@ -30,10 +38,16 @@ def look_up(aliases: Ints, inputs: Ints, words: Ints) -> Ints:
     message's height above its alias, so that one comparison of whole entries decides.
     """
     cells = aliases.shape[1]
-    words = words & (TOTAL - 1)
     own = words & (cells - 1)
-    entries = aliases.take(inputs * cells + own)
-    return np.asarray(np.where(words | (cells - 1) < entries, own, entries & (cells - 1)))
+    places = np.multiply(inputs, cells, dtype=np.int64)
+    places += own
+    entries = aliases.take(places)
+    heights = np.bitwise_and(words, TOTAL - cells, out=places)
+    heights += cells - 1
+    # Narrow arithmetic, since a branch on a random comparison is mispredicted.
+    narrow = index_type(cells)
+    alias = entries.astype(narrow) & (cells - 1)
+    return np.asarray(alias + (heights < entries) * (own.astype(narrow) - alias))
 
 
 def alias_table(channel: Table, values: Ints | slice = slice(None)) -> Ints:

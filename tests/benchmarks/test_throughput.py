@@ -15,6 +15,9 @@ METHODS = ["grr", "oue", "olh", "hadamard", "subset"]
 SETTINGS = [(64, 1.0), (1024, 1.0), (10, 0.5), (300, 3.0)]
 SECONDS = 0.2
 
+# Recording a warning for each client would slow a peer down.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
 
 def ours(protocol, rng, values):
     return protocol.aggregator.estimate(protocol.randomizer.randomize(values, rng)).values
