@@ -1,0 +1,102 @@
+"""Curators that add noise to one linear statistic, and answer with a linear map of the result."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ldpsim.arrays import Floats, Ints
+from ldpsim.central.mechanism import Curator
+from ldpsim.central.noise import Gaussian, GridNoise
+from ldpsim.estimate import Estimate, Noise
+from ldpsim.estimate.noise import normal_multiplier
+from ldpsim.populations import Population
+from ldpsim.workloads import Workload
+
+
+def laplace_multiplier(failure: float) -> float:
+    """How many standard errors a weighted sum of Laplace noises exceeds this rarely, at most.
+
+    One noise alone is the worst sum in the tails, and a Gaussian is the worst in the middle.
+    Where the two cross, others pass both by a hair, which the factor 1.005 covers.
+
+    >>> round(laplace_multiplier(0.05), 3)
+    2.118
+    """
+    return max(-math.log(failure) / math.sqrt(2), 1.005 * normal_multiplier(failure))
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Curator):
+    """The errors are a fixed linear map of the noise, so they do not depend on the data."""
+
+    workload: Workload
+    noise: GridNoise
+
+    @abstractmethod
+    def statistic(self, population: Population) -> Floats:
+        """The sums over the clients that get the noise."""
+
+    @abstractmethod
+    def estimate(self, noisy: Floats, clients: int) -> Estimate:
+        """The answers from the noisy statistic."""
+
+    @property
+    @abstractmethod
+    def gains(self) -> Floats:
+        """The variance of each query's sum, for noise of variance 1."""
+
+    @abstractmethod
+    def shared_gains(self, first: Ints, second: Ints) -> Floats:
+        """The covariance of pairs of queries' sums, for noise of variance 1."""
+
+    def release(self, population: Population, rng: np.random.Generator) -> Estimate:
+        return self.estimate(self.noise.add(self.statistic(population), rng), population.clients)
+
+    def mean_square(self, clients: int) -> float:
+        return float(self.gains.mean()) * self.noise.variance / clients**2
+
+    def _described(self, values: Floats, clients: int) -> Estimate:
+        variance = self.noise.variance / clients**2
+        tails = normal_multiplier if isinstance(self.noise, Gaussian) else laplace_multiplier
+        covariance = partial(self._covariance, variance)
+        noise = Noise(values, np.sqrt(variance * self.gains), covariance, tails)
+        return Estimate(self.workload, values, clients, noise, "central")
+
+    def _covariance(self, variance: float, first: Ints, second: Ints) -> Floats:
+        return variance * self.shared_gains(first, second)
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded(Linear):
+    """Answers `decoder @ means + offset`, for a sparse decoder and the noisy means of `sums`."""
+
+    sums: Callable[[Population], Floats]
+    decoder: Any
+    offset: Floats | float = 0.0
+
+    def statistic(self, population: Population) -> Floats:
+        return self.sums(population)
+
+    def decode(self, means: Floats) -> Floats:
+        """The answers that these means of the statistic stand for."""
+        return np.asarray(self.decoder @ means + self.offset)
+
+    def estimate(self, noisy: Floats, clients: int) -> Estimate:
+        return self._described(self.decode(noisy / clients), clients)
+
+    @cached_property
+    def gains(self) -> Floats:
+        return np.asarray(self.decoder.power(2).sum(axis=1))
+
+    def shared_gains(self, first: Ints, second: Ints) -> Floats:
+        (rows, at), (columns, by) = (
+            np.unique(each, return_inverse=True) for each in (first, second)
+        )
+        at, by = np.broadcast_arrays(at.reshape(np.shape(first)), by.reshape(np.shape(second)))
+        products = self.decoder[rows] @ self.decoder[columns].T
+        return np.asarray(products[at.ravel(), by.ravel()]).reshape(at.shape)

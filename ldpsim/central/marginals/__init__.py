@@ -1,0 +1,1 @@
+"""Marginals: mechanisms for records of many attributes."""

@@ -1,0 +1,131 @@
+"""MWEM: multiplicative weights and the exponential mechanism (Hardt, Ligett and McSherry)."""
+
+import math
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from ldpsim import checks
+from ldpsim.accounting.budget import split
+from ldpsim.arrays import Floats
+from ldpsim.central.mechanism import Curator, Request, check_values
+from ldpsim.central.noise import exponential_mechanism, laplace
+from ldpsim.estimate import Estimate
+from ldpsim.estimate.projection import column_scores
+from ldpsim.populations import Population
+from ldpsim.workloads import Workload
+from ldpsim.workloads.queries import MAX_DENSE_ENTRIES, check_dense
+
+MAX_VALUES = 1 << 20
+_MOST_ROUNDS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Mwem(Curator):
+    """Each of T rounds spends ε/2T to pick a badly answered query, and ε/2T to measure it.
+
+    The synthetic distribution is ∝ exp(Σ θ·q) over the measured queries, scaled to [0, 1]. A new
+    one starts at θ = (measured − current)/2, which is the multiplicative update.
+    """
+
+    workload: Workload
+    epsilon: float
+    rounds: int | None
+    replays: int
+
+    def release(self, population: Population, rng: np.random.Generator) -> Estimate:
+        workload, clients = self.workload, population.clients
+        rounds = self.rounds or self._rounds_for(clients)
+        share = split(self.epsilon, 2 * rounds)[0]
+        noise, (least, most) = laplace(1, share, entries=1), workload.limits
+        spans = np.where(most > least, most - least, np.inf)
+        truth = (workload.totals(population) - clients * least) / spans
+        rows = np.empty((rounds, workload.domain.size))
+        measured, theta = np.zeros((2, rounds))
+        synthetic = np.full(workload.domain.size, 1 / workload.domain.size)
+        for done in range(rounds):
+            current = (_answers(workload, synthetic) - least) / spans
+            worst = int(exponential_mechanism(abs(truth - clients * current), 1, share, rng))
+            rows[done] = (_row(workload, worst) - least[worst]) / spans[worst]
+            measured[done] = np.clip(noise.add(truth[worst], rng) / clients, 0, 1)
+            theta[done] = (measured[done] - current[worst]) / 2
+            past = slice(done + 1)
+            if self.replays:
+                ridge = noise.scale / clients
+                theta[past] = _replay(rows[past], measured[past], theta[past], ridge, self.replays)
+            synthetic = _distribution(theta[past] @ rows[past])[0]
+        values, histogram = _answers(workload, synthetic), partial(np.copy, synthetic)
+        return Estimate(workload, values, clients, trust="central", histogram=histogram)
+
+    def _rounds_for(self, clients: int) -> int:
+        """More rounds learn more, and each is noisier. The balance grows as (εn)^(2/3)."""
+        size, queries = self.workload.domain.size, len(self.workload)
+        balance = self.epsilon * clients * math.sqrt(math.log(size)) / math.log(queries + 1) / 25
+        return max(
+            min(round(balance ** (2 / 3)), queries, _MOST_ROUNDS, MAX_DENSE_ENTRIES // size), 1
+        )
+
+
+def mwem(request: Request, rounds: int | None = None, replays: int = 10) -> Mwem:
+    """`rounds` follows from ε and the public n by default. `replays=0` never revisits a query."""
+    check_values(request.workload, MAX_VALUES)
+    if rounds is not None:
+        check_dense(rounds := checks.whole("rounds", rounds), request.workload.domain.size)
+    return Mwem(request.workload, request.epsilon, rounds, checks.whole("replays", replays, 0))
+
+
+def _replay(rows: Floats, measured: Floats, theta: Floats, ridge: float, steps: int) -> Floats:
+    """Replaying updates is gradient descent on ln Z(θ) − θ·measured. L-BFGS gets there sooner.
+
+    The ridge leaves a misfit about as large as the noise, and keeps θ finite.
+    """
+    from scipy.optimize import minimize
+
+    def loss(theta: Floats) -> tuple[float, Floats]:
+        shares, log_total = _distribution(theta @ rows)
+        value = log_total - theta @ measured + ridge * theta @ theta / 2
+        return float(value), rows @ shares - measured + ridge * theta
+
+    options = {"maxiter": steps, "gtol": ridge / 4, "ftol": 0}
+    return np.asarray(minimize(loss, theta, jac=True, method="L-BFGS-B", options=options).x)
+
+
+def _distribution(logits: Floats) -> tuple[Floats, float]:
+    """The distribution ∝ exp(logits), and the logarithm of what it was divided by."""
+    weights = np.exp(logits - logits.max())
+    return weights / weights.sum(), float(logits.max() + np.log(weights.sum()))
+
+
+def _answers(workload: Workload, shares: Floats) -> Floats:
+    """The answers of a distribution on all records. Blocks share their partial sums."""
+    domain = workload.domain
+
+    @cache
+    def summed(kept: tuple[int, ...], stop: int) -> Floats:
+        """The table whose axes before `stop` are summed out, apart from the `kept` ones."""
+        if not stop:
+            return shares
+        if kept and kept[-1] == stop - 1:
+            return summed(kept[:-1], stop - 1)
+        before = math.prod(domain.sizes[at] for at in kept)
+        return np.asarray(summed(kept, stop - 1).reshape(before, domain.sizes[stop - 1], -1).sum(1))
+
+    parts = []
+    for block in workload.blocks:
+        axes = [domain.column(name) for name in block.attributes]
+        kept = sorted(axes)
+        table = summed(tuple(kept), kept[-1] + 1).reshape(*(domain.sizes[at] for at in kept), -1)
+        parts.append(
+            block.queries.apply(table.sum(-1).transpose(list(map(kept.index, axes))).ravel())
+        )
+    summed.cache_clear()
+    return np.concatenate(parts)
+
+
+def _row(workload: Workload, query: int) -> Floats:
+    """One query's value on every record."""
+    block, place = next(section for section in workload.sections() if query < section[1].stop)
+    chosen = np.eye(1, len(block), query - place.start)[0]
+    scores = column_scores(Workload(workload.domain, (block,)), chosen)
+    return np.broadcast_to(scores, workload.domain.sizes).ravel()

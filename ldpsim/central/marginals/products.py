@@ -1,0 +1,31 @@
+"""Sums over the clients of products of a few columns: parities of signs, or ANDs of bits."""
+
+import numpy as np
+
+from ldpsim.arrays import Array, Floats, Ints
+
+# About how many entries of the table are multiplied at a time.
+_PIECE = 1 << 21
+
+
+def product_sums(table: Array, weights: Array, sets: Ints) -> Floats:
+    """For each row of `sets`, the weighted sum of the product of those columns. Pad with −1.
+
+    One matrix product serves all the sets that differ only in their last two members.
+
+    >>> product_sums(np.array([[1, 2], [3, 4]]), np.array([1, 10]), np.array([[-1, 0], [0, 1]]))
+    array([ 31., 122.])
+    """
+    sets = np.pad(np.sort(sets, axis=1) + 1, ((0, 0), (2, 0)))
+    stems, stem_of = np.unique(sets[:, :-2], axis=0, return_inverse=True)
+    families = np.split(np.argsort(stem_of.ravel()), np.cumsum(np.bincount(stem_of.ravel()))[:-1])
+    sums, step = np.zeros(len(sets)), max(_PIECE // table.shape[1], 1)
+    for start in range(0, len(table), step):
+        columns = np.ones((table.shape[1] + 1, len(table[start : start + step])))
+        columns[1:] = table[start : start + step].T
+        for stem, members in zip(stems, families, strict=True):
+            first, second = sets[members, -2:].T
+            low = first.min()
+            common = columns[stem].prod(axis=0) * weights[start : start + step]
+            sums[members] += ((columns[low:] * common) @ columns[low:].T)[first - low, second - low]
+    return sums

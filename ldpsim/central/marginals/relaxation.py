@@ -1,0 +1,105 @@
+"""A semidefinite relaxation of the parities that some population of bits could have.
+
+Index a matrix by the sets of at most one bit, or at most two for orders 3 and 4. A population's
+matrix holds the parity of S △ T at (S, T). So it is positive semidefinite, its diagonal is 1, and
+entries that stand for the same set are equal. The relaxation asks for no more than that.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ldpsim.arrays import Floats, Ints
+from ldpsim.errors import LimitError, NotApplicableError
+
+MAX_SIDE = 1024
+_MOST_STEPS = 1000
+_MEMORY = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Relaxation:
+    """`labels` numbers the set of each entry, with 0 for the empty one. `asked` are given ones."""
+
+    labels: Ints
+    asked: Ints
+
+    @classmethod
+    def of(cls, sets: Ints) -> Self:
+        """The relaxation for the rows of `sets`, which are bits' numbers padded with −1."""
+        if (order := sets.shape[1]) > 4:
+            raise NotApplicableError(f"the relaxation goes up to order 4, not {order}")
+        used, renamed = np.unique(np.append(sets, -1), return_inverse=True)
+        bits = len(used) - 1
+        if (side := 1 + bits + (math.comb(bits, 2) if order > 2 else 0)) > MAX_SIDE:
+            raise LimitError(
+                f"order {order} on {bits} bits needs a matrix of side {side:,}, past the limit of "
+                f"{MAX_SIDE:,}. Ask about fewer bits, or use central-gaussian"
+            )
+        index = np.vstack([(0, 0), np.column_stack(np.triu_indices(bits + 1, 1))])[:side]
+        both = np.sort(np.concatenate(np.broadcast_arrays(index[:, None], index), axis=2))
+        for at in range(3):
+            both[both[..., at] == both[..., at + 1], at : at + 2] = 0
+
+        def number(members: Ints) -> Ints:
+            return np.asarray(
+                np.sort(members)[..., ::-1] @ (bits + 1) ** np.arange(members.shape[-1])
+            )
+
+        numbers, labels = np.unique(number(both), return_inverse=True)
+        asked = numbers.searchsorted(number(renamed[:-1].reshape(sets.shape)))
+        return cls(labels.reshape(side, side), asked)
+
+    def fit(self, parities: Floats, weights: Floats, tolerance: float) -> Floats:
+        """The relaxation's parities with the least Σ weight·(fitted − given)².
+
+        ADMM alternates between tying the entries and clipping the eigenvalues at 0, and Anderson
+        extrapolation speeds it up. It stops once a step moves the entries by about `tolerance`.
+        """
+        labels = self.labels
+        counts = np.bincount(labels.ravel())
+        pull, given = np.zeros(len(counts)), np.zeros(len(counts))
+        given[self.asked] = parities
+        pull[self.asked] = weights / weights.max() * counts[self.asked].mean()
+        state = given.clip(-1, 1)[labels] + np.eye(len(labels))
+        history = _Anderson(state.size)
+        for _ in range(_MOST_STEPS):
+            values, vectors = np.linalg.eigh(state)
+            root = vectors[:, values > 0] * np.sqrt(values[values > 0])
+            positive = root @ root.T
+            reflected = np.bincount(labels.ravel(), (2 * positive - state).ravel())
+            fitted = (pull * given + reflected) / (pull + counts)
+            fitted[0] = 1
+            step = fitted[labels] - positive
+            if np.linalg.norm(step) <= tolerance * len(labels):
+                break
+            state = history.advance(state, step)
+        return np.asarray(fitted[self.asked].clip(-1, 1))
+
+
+class _Anderson:
+    """Extrapolates a fixed-point iteration from its last few steps."""
+
+    def __init__(self, size: int) -> None:
+        self.landings, self.changes = np.zeros((2, _MEMORY, size))
+        self.last: tuple[Floats, Floats] | None = None
+        self.held = 0
+
+    def advance(self, state: Floats, step: Floats) -> Floats:
+        landing, step = (state + step).ravel(), step.ravel()
+        last, self.last = self.last, (landing, step)
+        if last is None:
+            return landing.reshape(state.shape)
+        # A plain step never grows. If this one did, the extrapolation failed: take it back.
+        if self.held and step @ step > 2 * (last[1] @ last[1]):
+            self.held, self.last = 0, last
+            return last[0].reshape(state.shape)
+        slot, self.held = self.held % _MEMORY, self.held + 1
+        self.landings[slot], self.changes[slot] = landing - last[0], step - last[1]
+        changes = self.changes[: self.held]
+        gram = changes @ changes.T
+        gram += (1e-8 * gram.trace() + 1e-300) * np.eye(len(gram))
+        mix = np.linalg.solve(gram, changes @ step)
+        return np.asarray(landing - mix @ self.landings[: self.held]).reshape(state.shape)

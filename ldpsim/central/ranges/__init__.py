@@ -1,0 +1,1 @@
+"""Range sums: mechanisms that release a histogram, from which any range follows."""

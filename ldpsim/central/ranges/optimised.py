@@ -1,0 +1,83 @@
+"""A strategy optimised for pure ε, in the p-Identity family of HDMM (McKenna and others).
+
+It measures each bin and a few rows Θ ≥ 0, with every column scaled to an L1 norm of 1. With
+s = 1 + Σ Θ by column, the counts' covariance is S(I − BᵀK⁻¹B)S, where B = Θ and K = I + BBᵀ. A
+public total is one more row s of B, which has no 1 on K's diagonal, since it has no noise.
+"""
+
+import numpy as np
+
+from ldpsim.arrays import Floats
+from ldpsim.cache import cached
+from ldpsim.central.mechanism import risk
+from ldpsim.central.strategy import Matrix
+from ldpsim.central.target import Target
+
+MAX_OPTIMISED_BINS = 2048
+_REWEIGHTINGS = 8
+
+
+def optimised_strategy(target: Target, *, quick: bool = False) -> Matrix:
+    """The strategy that the search ends on. A `quick` one is short, and is not kept on disk."""
+    (extra,) = _search(target, 40) if quick else cached(_search, target, 400)
+    return _strategy(extra)
+
+
+def descend(gram: Floats, start: Floats, steps: int, *, known_total: bool) -> tuple[Floats, float]:
+    """Rows Θ that lower tr(gram · covariance) from `start`, and the value that they reach."""
+    from scipy.optimize import Bounds, minimize
+
+    scale = float(gram.trace()) or 1.0
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        s, B, H = _woodbury(flat.reshape(start.shape), known_total)
+        HC = (H * s) @ gram * s
+        diagonal = gram.diagonal() * s * s - np.vecdot(HC, B, axis=0)
+        by_row = 2 * ((HC @ B.T) @ H - HC)
+        by_scale = 2 * diagonal / s + (by_row[-1] if known_total else 0)
+        return diagonal.sum() / scale, (by_row[: len(start)] + by_scale).ravel() / scale
+
+    options = {"maxiter": steps, "maxcor": 5, "gtol": 0, "ftol": 1e-9}
+    found = minimize(loss, start.ravel(), jac=True, bounds=Bounds(0, 1e3), options=options)
+    return found.x.reshape(start.shape), float(found.fun * scale)
+
+
+def starting_rows(size: int) -> list[Floats]:
+    """Overlapping blocks of about √D bins, which suit ranges, and random rows for the rest."""
+    blocks = round(size**0.5)
+    away = abs((np.arange(size) + 0.5) * blocks / size - np.arange(blocks)[:, None] - 0.5)
+    random = np.random.default_rng(0).random((max(size // 16, 1), size))
+    return [0.8 * np.clip(1.5 - 2 * away, 0, 1), random]
+
+
+def _search(target: Target, steps: int) -> tuple[Floats]:
+    attention = np.ones(len(target.weights))
+    gram, starts = target.gram(attention), starting_rows(target.size)
+    found = [descend(gram, start, steps // 4, known_total=True) for start in starts]
+    extra, _ = descend(gram, min(found, key=lambda each: each[1])[0], steps, known_total=True)
+    if target.objective == "total":
+        return (extra,)
+    best, least = extra, np.inf
+    for remaining in range(min(_REWEIGHTINGS, steps // 20), -1, -1):
+        variances = _strategy(extra).variances(target.queries)
+        if (largest := risk(variances, target.weights, "max")) < least:
+            best, least = extra, largest
+        if remaining and largest:
+            attention *= variances * target.weights**2 / largest
+            extra, _ = descend(target.gram(attention), extra, steps // 8, known_total=True)
+    return (best,)
+
+
+def _woodbury(extra: Floats, known_total: bool) -> tuple[Floats, Floats, Floats]:
+    """s, B and K⁻¹B."""
+    s = 1 + extra.sum(axis=0)
+    B = np.vstack([extra, s]) if known_total else extra
+    K = B @ B.T + np.diag(np.arange(len(B)) < len(extra))
+    return s, B, np.linalg.inv(K) @ B
+
+
+def _strategy(extra: Floats) -> Matrix:
+    s, B, H = _woodbury(extra, known_total=True)
+    stacked = np.vstack([np.eye(len(s)), extra])
+    fitted = np.hstack([H, H @ extra.T])
+    return Matrix(stacked / s, s[:, None] * (stacked.T - B.T @ fitted))

@@ -1,0 +1,179 @@
+"""Strategies: what to measure on a histogram, and how to infer the histogram from it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from ldpsim.arrays import Floats, Ints
+from ldpsim.central.linear import Linear
+from ldpsim.central.mechanism import Request
+from ldpsim.central.sensitivity import diameter
+from ldpsim.estimate import Estimate
+from ldpsim.populations import Population
+from ldpsim.workloads import Intervals, Queries
+
+MAX_BINS = 1 << 24
+
+
+class Strategy(ABC):
+    """Linear measurements of counts. Its variances are those for noise of variance 1."""
+
+    @property
+    @abstractmethod
+    def entries(self) -> int:
+        """How many measurements one record can change."""
+
+    @property
+    def complete(self) -> bool:
+        """Whether `infer` is unbiased for every bin, and not only for the workload."""
+        return True
+
+    @abstractmethod
+    def sensitivity(self, norm: int) -> float:
+        """The most that replacing a record moves the measurements."""
+
+    @abstractmethod
+    def measure(self, counts: Floats) -> Floats:
+        """The measurements, without noise."""
+
+    @abstractmethod
+    def infer(self, noisy: Floats, total: float) -> Floats:
+        """The counts, from noisy measurements and the public total."""
+
+    @abstractmethod
+    def factor(self, rows: Floats) -> Floats:
+        """A vector for each query, such that two vectors' product is their queries' covariance."""
+
+    @abstractmethod
+    def prefix_covariance(self, shorter: Ints, longer: Ints) -> Floats:
+        """The covariance of the sums of the first so many bins."""
+
+    def variances(self, queries: Queries) -> Floats:
+        """The variance of each query's sum."""
+        if not isinstance(queries, Intervals):
+            return np.asarray((self.factor(queries.rows()) ** 2).sum(axis=1))
+        variances = self.prefix_covariance(queries.stops, queries.stops)
+        if (inner := queries.starts > 0).any():
+            starts, stops = queries.starts[inner], queries.stops[inner]
+            shared = self.prefix_covariance(starts, stops)
+            variances[inner] += self.prefix_covariance(starts, starts) - 2 * shared
+        return np.maximum(variances, 0)
+
+    def covariance(self, queries: Queries, first: Ints, second: Ints) -> Floats:
+        """The covariance of pairs of queries' sums."""
+        if not isinstance(queries, Intervals):
+            vectors = self.factor(queries.rows())
+            return np.asarray(np.vecdot(vectors[first], vectors[second]))
+        ends = (queries.stops, 1), (queries.starts, -1)
+        terms = (
+            sign * other * self.prefix_covariance(np.minimum(*pair), np.maximum(*pair))
+            for one, sign in ends
+            for two, other in ends
+            for pair in [(one[first], two[second])]
+        )
+        return np.asarray(sum(terms))
+
+
+@dataclass(frozen=True)
+class Identity(Strategy):
+    """Each bin alone, with no use of the total."""
+
+    @property
+    def entries(self) -> int:
+        return 2
+
+    def sensitivity(self, norm: int) -> float:
+        return float(2 ** (1 / norm))
+
+    def measure(self, counts: Floats) -> Floats:
+        return counts
+
+    def infer(self, noisy: Floats, total: float) -> Floats:
+        return noisy
+
+    def factor(self, rows: Floats) -> Floats:
+        return rows
+
+    def prefix_covariance(self, shorter: Ints, longer: Ints) -> Floats:
+        return shorter.astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix(Strategy):
+    """Any measurements. `decoder @ matrix` keeps the workload's answers on zero-sum counts."""
+
+    matrix: Floats
+    decoder: Floats
+    whole: bool = True
+
+    @property
+    def entries(self) -> int:
+        return len(self.matrix)
+
+    @property
+    def complete(self) -> bool:
+        return self.whole
+
+    def sensitivity(self, norm: int) -> float:
+        return self._diameters.get(norm) or self._diameters.setdefault(
+            norm, diameter(self.matrix, norm)
+        )
+
+    def measure(self, counts: Floats) -> Floats:
+        return self.matrix @ counts
+
+    def infer(self, noisy: Floats, total: float) -> Floats:
+        even = np.full(len(self.decoder), total / len(self.decoder))
+        return even + self.decoder @ (noisy - self.matrix @ even)
+
+    def factor(self, rows: Floats) -> Floats:
+        return rows @ self.decoder
+
+    def prefix_covariance(self, shorter: Ints, longer: Ints) -> Floats:
+        if len(self.decoder) > 4 * self.decoder.shape[1]:
+            return np.asarray(np.vecdot(self._running[shorter], self._running[longer]))
+        return self._table[shorter, longer]
+
+    @cached_property
+    def _diameters(self) -> dict[int, float]:
+        return {}
+
+    @cached_property
+    def _running(self) -> Floats:
+        return np.cumsum(np.pad(self.decoder, ((1, 0), (0, 0))), axis=0)
+
+    @cached_property
+    def _table(self) -> Floats:
+        return self._running @ self._running.T
+
+
+@dataclass(frozen=True, eq=False)
+class Measured(Linear):
+    """The matrix mechanism: noise on a strategy's measurements, then inference."""
+
+    strategy: Strategy
+
+    @classmethod
+    def of(cls, request: Request, strategy: Strategy) -> Self:
+        """The curator that spends the whole request on this strategy."""
+        noise = request.noise(strategy.sensitivity(request.norm), strategy.entries)
+        return cls(request.workload, noise, strategy)
+
+    def statistic(self, population: Population) -> Floats:
+        return self.strategy.measure(population.histogram().astype(float))
+
+    def estimate(self, noisy: Floats, clients: int) -> Estimate:
+        counts = self.strategy.infer(noisy, clients)
+        estimate = self._described(self.workload.queries.apply(counts) / clients, clients)
+        shares = partial(np.divide, counts, clients) if self.strategy.complete else None
+        return replace(estimate, histogram=shares)
+
+    @cached_property
+    def gains(self) -> Floats:
+        return self.strategy.variances(self.workload.queries)
+
+    def shared_gains(self, first: Ints, second: Ints) -> Floats:
+        return self.strategy.covariance(self.workload.queries, first, second)

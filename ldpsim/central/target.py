@@ -1,0 +1,78 @@
+"""What a strategy is tuned for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+import numpy as np
+
+from ldpsim.arrays import Floats, Ints
+from ldpsim.central.mechanism import Request, check_values, risk
+from ldpsim.central.strategy import MAX_BINS, Strategy
+from ldpsim.workloads import Dense, Intervals, Queries
+
+S = TypeVar("S", bound=Strategy)
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Weighted queries on a histogram, an objective, and the norm that the noise pays for."""
+
+    queries: Queries
+    weights: Floats
+    objective: str
+    norm: int
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        """The target of a request, on the histogram of its whole domain."""
+        check_values(request.workload, MAX_BINS)
+        workload = request.workload
+        return cls(workload.queries, workload.weights, request.objective, request.norm)
+
+    @property
+    def size(self) -> int:
+        """The number of bins."""
+        return self.queries.shape[1]
+
+    def risk(self, strategy: Strategy) -> float:
+        """The objective, for noise whose standard deviation is the sensitivity."""
+        variances = strategy.variances(self.queries) * strategy.sensitivity(self.norm) ** 2
+        return risk(variances, self.weights, self.objective)
+
+    def best(self, strategies: Iterable[S]) -> S:
+        """The strategy with the least risk."""
+        return min(strategies, key=self.risk)
+
+    def sample(self, most: int) -> Self:
+        """The same target with a fixed random choice of its queries, to compare strategies fast."""
+        queries = self.queries
+        if len(self.weights) <= most:
+            return self
+        kept = np.random.default_rng(0).choice(len(self.weights), most, replace=False)
+        if isinstance(queries, Intervals):
+            queries = Intervals(queries.starts[kept], queries.stops[kept], queries.size)
+        else:
+            queries = Dense(queries.rows(kept))
+        return replace(self, queries=queries, weights=self.weights[kept])
+
+    def grouped(self, edges: Ints) -> Self:
+        """The target on the groups of bins between `edges`. A range takes each group it meets."""
+        queries = self.queries
+        if isinstance(queries, Intervals):
+            starts = edges.searchsorted(queries.starts, side="right") - 1
+            queries = Intervals(starts, edges.searchsorted(queries.stops), len(edges) - 1)
+        else:
+            queries = Dense(np.add.reduceat(queries.rows(), edges[:-1], axis=1) / np.diff(edges))
+        return replace(self, queries=queries)
+
+    def gram(self, attention: Floats) -> Floats:
+        """Wᵀ diag(attention · weights²) W."""
+        queries, size, scale = self.queries, self.size, attention * self.weights**2
+        if not isinstance(queries, Intervals):
+            scaled = queries.rows() * np.sqrt(scale)[:, None]
+            return np.asarray(scaled.T @ scaled)
+        # A range holds bins i ≤ j if it starts at or before i and ends at or after j.
+        ends = np.bincount(queries.starts * size + queries.stops - 1, scale, size * size)
+        upper = np.triu(ends.reshape(size, size)[:, ::-1].cumsum(axis=1).cumsum(axis=0)[:, ::-1])
+        return np.asarray(upper + np.triu(upper, 1).T, float)
