@@ -1,0 +1,227 @@
+"""A concept class, with its concept, loss and difference matrices."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ldpsim import checks
+from ldpsim.arrays import Bools, Floats, Ints
+from ldpsim.concepts.examples import Examples
+from ldpsim.domain import Domain
+from ldpsim.domain.names import find, show, suggest
+from ldpsim.errors import InputError, LimitError
+from ldpsim.populations import Population
+from ldpsim.workloads import Workload
+from ldpsim.workloads.queries import MAX_DENSE_ENTRIES
+from ldpsim.workloads.standard import Over
+
+# A loss matrix has two columns for each point.
+MAX_ENTRIES = MAX_DENSE_ENTRIES // 2
+
+
+def check_size(concepts: int, points: int, advice: str = "Use fewer values or bins") -> None:
+    """Refuse a table of concepts and points that is too large to write out."""
+    if concepts * points > MAX_ENTRIES:
+        raise LimitError(
+            f"{_count(concepts)} concepts × {_count(points)} points are past the limit of "
+            f"{MAX_ENTRIES:,} entries. {advice}"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Concepts that read the same attributes: where each says +1, in their row-major table."""
+
+    attributes: tuple[str, ...]
+    accepts: Bools
+    names: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if self.accepts.ndim != 2 or self.accepts.dtype != bool or not self.accepts.size:
+            raise InputError("a concept class needs at least one concept and one point")
+        if len(self.names) != len(self.accepts):
+            raise InputError(f"there are {len(self.accepts)} concepts but {len(self.names)} names")
+
+    @property
+    def signs(self) -> Floats:
+        """The ±1 matrix of concepts × cells."""
+        return 2.0 * self.accepts - 1
+
+    @property
+    def losses(self) -> Floats:
+        """1 where a concept errs. The columns are all cells with +1, then all with −1."""
+        return np.hstack([~self.accepts, self.accepts]).astype(float)
+
+    def distinct(self) -> "Group":
+        """Without the concepts that repeat an earlier one."""
+        first: dict[bytes, int] = {}
+        for row, bits in enumerate(np.packbits(self.accepts, axis=1)):
+            first.setdefault(bits.tobytes(), row)
+        kept = list(first.values())
+        return Group(self.attributes, self.accepts[kept], tuple(self.names[row] for row in kept))
+
+
+@dataclass(frozen=True, eq=False)
+class ConceptClass:
+    """Named concepts, in one group, or in a stack of groups whose product is never built.
+
+    >>> concepts = from_matrix([[1, 0], [1, 1]], names=["first", "both"])
+    >>> concepts.matrix
+    array([[ 1., -1.],
+           [ 1.,  1.]])
+    >>> concepts.loss_matrix
+    array([[0., 1., 1., 0.],
+           [0., 0., 1., 1.]])
+    >>> concepts.encode([0, 1, 1], [True, True, False])
+    array([0, 1, 3])
+    """
+
+    kind: str
+    examples: Examples
+    groups: tuple[Group, ...]
+
+    @classmethod
+    def of(
+        cls, kind: str, examples: Examples, accepts: Bools, names: Iterable[str]
+    ) -> "ConceptClass":
+        """The class of one group, which reads all the features."""
+        return cls(kind, examples, (Group(examples.features.names, accepts, tuple(names)),))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        points = _count(self.examples.features.size)
+        return f"<ConceptClass: {len(self):,} concepts ({self.kind}) on {points} points>"
+
+    @property
+    def domain(self) -> Domain:
+        """What a client holds: a point and its label."""
+        return self.examples.domain
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A readable name for each concept: the condition under which it says +1."""
+        return [name for group in self.groups for name in group.names]
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """The ±1 matrix of concepts × points, where it is small enough to write out."""
+        features = self.examples.features
+        check_size(len(self), features.size, "Look at one of the class's `groups` at a time")
+        codes = features.unflatten(np.arange(features.size))
+        return np.vstack([g.signs[:, features.flatten(codes, g.attributes)] for g in self.groups])
+
+    @property
+    def loss_matrix(self) -> Floats:
+        """(1 − b·c(a))/2. The columns are all points with b = +1, then all with −1."""
+        return np.hstack([1 - self.matrix, 1 + self.matrix]) / 2
+
+    @property
+    def difference_matrix(self) -> Floats:
+        """(c − c′)/2, with the ordered pair of rows i and j in row i·len(self) + j."""
+        matrix = self.matrix
+        check_size(len(self) ** 2, matrix.shape[1], "Subtract the rows of `matrix` that you need")
+        return (matrix[:, None] - matrix).reshape(-1, matrix.shape[1]) / 2
+
+    @cached_property
+    def workload(self) -> Workload:
+        """The questions whose answers are the concepts' losses."""
+        return self.workload_of([group.losses for group in self.groups])
+
+    def workload_of(self, matrices: Sequence[Floats]) -> Workload:
+        """The workload of a matrix for each group, laid out as the group's `losses`."""
+        pairs = zip(self.groups, matrices, strict=True)
+        blocks = (self.examples.block(g.attributes, matrix, g.names) for g, matrix in pairs)
+        return Workload(self.domain, tuple(blocks))
+
+    def encode(self, points: Any, labels: Any, positive: Any = None) -> Any:
+        """The values that a randomizer takes. See `Examples.encode` for the labels."""
+        return self.examples.encode(points, labels, positive)
+
+    def index(self, concept: int | str) -> int:
+        """The row of a concept that is given by its name or its row."""
+        if isinstance(concept, str):
+            if rows := find(concept, self.names):
+                return rows[0]
+            raise InputError(f"there is no concept {show(concept)}. {suggest(concept, self.names)}")
+        row = checks.whole("a concept's row", concept, least=0)
+        if row >= len(self):
+            raise InputError(f"the concepts have rows 0 to {len(self) - 1}, not {row}")
+        return row
+
+    def predict(self, concept: int | str, points: Any) -> Ints:
+        """One concept's label, +1 or −1, for each point."""
+        return np.where(self.accepts(concept, self.examples.point_codes(points)), 1, -1)
+
+    def accepts(self, concept: int | str, codes: Ints) -> Bools:
+        """Whether a concept says +1, for each row of the features' codes."""
+        row = self.index(concept)
+        for group in self.groups:
+            if row < len(group.names):
+                break
+            row -= len(group.names)
+        return group.accepts[row, self.examples.features.flatten(codes, group.attributes)]
+
+    def losses(self, population: Population) -> Floats:
+        """The share of a labelled population on which each concept errs."""
+        return self.workload.answer(population)
+
+    def population(self, weights: ArrayLike) -> Population:
+        """The distribution with a weight for each column of `loss_matrix`."""
+        features = self.examples.features
+        shares = checks.distribution("the weights", weights, 2 * features.size)
+        return self.examples.population(features.unflatten(np.arange(features.size)), shares)
+
+    def planted(
+        self, concept: int | str, noise: float = 0.0, points: Population | None = None
+    ) -> Population:
+        """`points`, by default uniform, with a concept's labels, a share `noise` of them flipped.
+
+        >>> concepts = from_matrix([[1, 0], [1, 1]])
+        >>> concepts.losses(concepts.planted(0, noise=0.1))
+        array([0.1, 0.5])
+        """
+        features = self.examples.features
+        if points is None:
+            check_size(4, features.size, "Give the `points` to label")
+            codes = features.unflatten(np.arange(features.size))
+            points = Population(features, codes, np.ones(len(codes)))
+        return self.examples.labelled(
+            points, self.accepts(concept, points.codes_in(features)), noise
+        )
+
+
+def from_matrix(
+    matrix: ArrayLike,
+    over: Over | None = None,
+    names: Iterable[str] | None = None,
+    *,
+    label: str | None = None,
+    positive: Any = None,
+) -> ConceptClass:
+    """Any class: a row for each concept and a column for each point, all ±1 or all 0/1."""
+    written = matrix.toarray() if hasattr(matrix, "toarray") else matrix
+    entries = checks.finite_array("a concept class", written, 2)
+    check_size(*entries.shape)
+    negative = -1 if np.count_nonzero(entries == -1) > np.count_nonzero(entries == 0) else 0
+    if len(odd := np.argwhere((entries != 1) & (entries != negative))):
+        row, column = odd[0]
+        raise InputError(
+            "a concept matrix holds only +1 and -1, or only 1 and 0, but entry "
+            f"[{row}, {column}] is a third value, {entries[row, column]:g}"
+        )
+    concepts, points = entries.shape
+    examples = Examples.over(points if over is None else over, label, positive)
+    if examples.features.size != points:
+        raise InputError(f"the matrix has {points:,} columns for {examples.features.size:,} points")
+    written_names = (f"concept {row}" for row in range(concepts)) if names is None else names
+    return ConceptClass.of("matrix", examples, entries == 1, map(str, written_names))
+
+
+def _count(number: int) -> str:
+    return f"{number:,}" if number < 10**12 else f"about 2^{number.bit_length() - 1}"

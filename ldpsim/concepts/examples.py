@@ -1,0 +1,147 @@
+"""Labelled examples: what a client holds when the server wants to learn."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ldpsim import checks
+from ldpsim.arrays import Array, Bools, Floats, Ints
+from ldpsim.domain import Attribute, Domain, Integers
+from ldpsim.domain.cells import as_array, factorize, is_missing, plain, refuse_first
+from ldpsim.domain.names import show
+from ldpsim.errors import InputError
+from ldpsim.populations import Population
+from ldpsim.workloads import Block, Dense
+from ldpsim.workloads.standard import Over, as_domain
+from ldpsim.workloads.telemetry import positive_code
+
+_UNDECLARED = Integers("label", 0, 1)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A point from `features`, with a label that is +1 where `label` has the code `positive`.
+
+    A `packed` example is one code: all points with +1 come first, then all with −1.
+    """
+
+    features: Domain
+    label: Domain
+    positive: int
+    packed: bool = False
+
+    @classmethod
+    def over(
+        cls, over: Over, label: str | None = None, positive: Any = None, *, pack: bool = True
+    ) -> "Examples":
+        """Examples on a domain, whose attribute `label`, if one is named, holds the label."""
+        domain = as_domain(over)
+        if label is None:
+            if positive is not None:
+                raise InputError("`positive` is a value of the label, so name the `label` too")
+            return cls(domain, Domain(_UNDECLARED, bare=True), 1, pack and domain.bare)
+        attribute = domain[label]
+        if (attribute.size, attribute.levels) != (2, 2):
+            raise InputError(
+                f"the label {label} must have exactly two values, and no third for missing cells. "
+                "Declare the positive one in `values`, and the rest as `other`"
+            )
+        if len(domain) == 1:
+            raise InputError(f"a concept needs an attribute besides the label {label}")
+        features = domain.select(name for name in domain.names if name != label)
+        return cls(features, Domain(attribute), positive_code(attribute, positive))
+
+    @cached_property
+    def domain(self) -> Domain:
+        """What the randomizer reads: the label and then the features, or one packed code."""
+        if self.packed:
+            return Domain.of_sizes([2 * self.features.size], ["example"])
+        return Domain(*self.label, *self.features, bare=self.features.bare)
+
+    def encode(self, points: Any, labels: Any, positive: Any = None) -> Any:
+        """The values that a randomizer takes, for each point with its label.
+
+        Labels are values of the declared label. Without one they are ±1, 0/1 or booleans, or two
+        categories of which `positive` is one.
+        """
+        if self.label.bare or positive is not None:
+            positives = _are_positive(labels, positive)
+        else:
+            positives = self.label.attributes[0].encode(labels) == self.positive
+        codes = self.join(self.point_codes(points), positives)
+        if self.domain.bare:
+            return codes[:, 0] if self.packed else codes
+        return {a.name: _values(a)[column] for a, column in zip(self.domain, codes.T, strict=True)}
+
+    def point_codes(self, points: Any) -> Ints:
+        """The features' codes. A point of a bare grid may also be given by its row-major index."""
+        features = self.features
+        if self.packed and len(features) > 1 and as_array(points).ndim == 1:
+            return features.unflatten(Domain.of_sizes([features.size]).encode(points)[:, 0])
+        return features.encode(points)
+
+    def join(self, points: Ints, positives: Bools) -> Ints:
+        """The codes in `domain` of some points' codes with their labels."""
+        if len(points) != len(positives):
+            raise InputError(f"there are {len(points):,} points but {len(positives):,} labels")
+        if self.packed:
+            return np.asarray(self.features.flatten(points) + self.features.size * ~positives)[
+                :, None
+            ]
+        return np.column_stack([np.where(positives, self.positive, 1 - self.positive), points])
+
+    def split(self, population: Population) -> tuple[Ints, Bools]:
+        """The point's codes in each row of a population, and whether its label is +1."""
+        codes = population.codes_in(self.domain)
+        if self.packed:
+            negative, index = np.divmod(codes[:, 0], self.features.size)
+            return self.features.unflatten(index), negative == 0
+        return codes[:, 1:], codes[:, 0] == self.positive
+
+    def population(self, points: Ints, weights: Floats) -> Population:
+        """The distribution with `weights` on the points with +1, and then on those with −1."""
+        positives = np.repeat([True, False], len(points))
+        codes = self.join(np.vstack([points, points]), positives)
+        held = weights > 0
+        return Population.of_codes(self.domain, codes[held], weights[held].astype(float))
+
+    def labelled(self, points: Population, positives: Bools, noise: float = 0.0) -> Population:
+        """A population's rows with the given labels, each flipped with probability `noise`."""
+        if not 0 <= checks.real("noise", noise) <= 0.5:
+            raise InputError(f"noise must be from 0 to 0.5, not {noise:g}")
+        chances = np.where(positives, 1 - noise, noise)
+        weights = np.stack([chances, 1 - chances]) * points.probabilities
+        return self.population(points.codes_in(self.features), weights.ravel())
+
+    def block(self, attributes: tuple[str, ...], matrix: Floats, names: tuple[str, ...]) -> Block:
+        """Queries whose columns are the cells of some features with +1, and then with −1."""
+        if self.packed:
+            return Block(self.domain.names, Dense(matrix), "loss", names)
+        ordered = np.roll(matrix, self.positive * matrix.shape[1] // 2, axis=1)
+        return Block((*self.label.names, *attributes), Dense(ordered), "loss", names)
+
+
+def _are_positive(labels: Any, positive: Any) -> Bools:
+    cells, places = factorize(labels)
+    cells = [plain(cell) for cell in cells]
+    missing = np.array([is_missing(cell) and cell != positive for cell in cells], bool)
+    refuse_first(missing, places, lambda _: "the label is missing")
+    found = ", ".join(map(show, cells[:5]))
+    if positive is None:
+        if not (set(cells) <= {0, 1} or set(cells) <= {-1, 1}):
+            raise InputError(
+                f"labels must be ±1, 0/1 or booleans, but they include {found}. "
+                "For two categories, name the `positive` one"
+            )
+        positive = 1
+    positives = np.array([cell == positive for cell in cells], bool)
+    if np.count_nonzero(~positives) > 1:
+        raise InputError(f"labels must be {show(positive)} or one other, but they include {found}")
+    return positives[places]
+
+
+def _values(attribute: Attribute) -> Array:
+    """A raw value for each code."""
+    return as_array([attribute.value(code) for code in range(attribute.size)])

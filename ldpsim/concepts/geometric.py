@@ -1,0 +1,134 @@
+"""Classes on a line or a small grid.
+
+Each takes a number of values, a list of them, an attribute or a declared domain. Where the domain
+holds the label too, `label` names it, and `positive` is its value that stands for +1.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ldpsim import checks
+from ldpsim.arrays import Bools, Ints
+from ldpsim.concepts.concept_class import ConceptClass, check_size
+from ldpsim.concepts.examples import Examples
+from ldpsim.domain import Attribute, Domain, Integers
+from ldpsim.errors import InputError
+from ldpsim.workloads.standard import Over, one_attribute
+
+
+def thresholds(over: Over, *, label: str | None = None, positive: Any = None) -> ConceptClass:
+    """+1 up to a value, and −1 above it. `stumps` has both directions.
+
+    >>> thresholds(3).names, thresholds(3).matrix[1]
+    (['x <= 0', 'x <= 1', 'x <= 2'], array([ 1.,  1., -1.]))
+    """
+    examples = Examples.over(over, label, positive)
+    (line,) = one_attribute(examples.features, None)
+    check_size(line.levels, line.size)
+    accepts = np.tri(line.levels, line.size, dtype=bool)
+    return ConceptClass.of("thresholds", examples, accepts, map(line.at_most, range(line.levels)))
+
+
+def intervals(over: Over, *, label: str | None = None, positive: Any = None) -> ConceptClass:
+    """+1 inside a range of values.
+
+    >>> intervals(2).names
+    ['x = 0', '0 <= x <= 1', 'x = 1']
+    """
+    examples = Examples.over(over, label, positive)
+    one_attribute(examples.features, None)
+    return _boxes("intervals", examples)
+
+
+def rectangles(over: Over, *, label: str | None = None, positive: Any = None) -> ConceptClass:
+    """+1 where each attribute lies in its own range.
+
+    >>> rectangles([2, 3]).names[1]
+    'x0 = 0 and 0 <= x1 <= 1'
+    """
+    return _boxes("rectangles", Examples.over(over, label, positive))
+
+
+def points(over: Over, *, label: str | None = None, positive: Any = None) -> ConceptClass:
+    """+1 at one point only.
+
+    >>> points(2).matrix
+    array([[ 1., -1.],
+           [-1.,  1.]])
+    """
+    examples = Examples.over(over, label, positive)
+    size = examples.features.size
+    check_size(size, size)
+    cells = itertools.product(*(map(a.equals, range(a.size)) for a in examples.features))
+    return ConceptClass.of("points", examples, np.eye(size, dtype=bool), map(" and ".join, cells))
+
+
+def halfspaces(
+    over: Over, largest_weight: int | None = None, *, label: str | None = None, positive: Any = None
+) -> ConceptClass:
+    """+1 where a sum of the attributes, with whole weights, is above a threshold.
+
+    The default `largest_weight` gives every halfspace of a plane grid, or of up to five bits. An
+    attribute that is not a whole number counts by its rank, from 0.
+
+    >>> len(halfspaces([2, 2, 2])), halfspaces([3, 3]).names[-1]
+    (104, '-2*x0 - x1 > -2')
+    """
+    examples = Examples.over(over, label, positive)
+    grid = examples.features
+    if any(attribute.size > attribute.levels for attribute in grid):
+        raise InputError("a halfspace has no place for missing cells. Give them a number")
+    enough = 1 if len(grid) == 1 else max(2 * max(grid.sizes) - 2, len(grid))
+    largest = checks.whole("largest_weight", enough if largest_weight is None else largest_weight)
+    advice = "Use a smaller grid, or a smaller `largest_weight`"
+    check_size((2 * largest + 1) ** len(grid), grid.size, advice)
+    origin = [attribute.min if isinstance(attribute, Integers) else 0 for attribute in grid]
+    coordinates = grid.unflatten(np.arange(grid.size)) + origin
+    everything = np.ones(grid.size, bool)
+    found = {everything.tobytes(): "always", (~everything).tobytes(): "never"}
+    for weights in _directions(len(grid), largest):
+        sums, written = coordinates @ weights, _weighted_sum(grid, weights)
+        for cut in np.unique(sums)[:-1].tolist():
+            found.setdefault((sums > cut).tobytes(), f"{written} > {cut}")
+        check_size(len(found), grid.size, advice)
+    accepts = np.frombuffer(b"".join(found), bool).reshape(len(found), -1)
+    return ConceptClass.of("halfspaces", examples, accepts, found.values())
+
+
+def conjoin(first: Bools, second: Bools) -> Bools:
+    """Each condition on one attribute with each on another, on the table of the two."""
+    both = first[:, None, :, None] & second[None, :, None, :]
+    return both.reshape(len(first) * len(second), -1)
+
+
+def _boxes(kind: str, examples: Examples) -> ConceptClass:
+    grid = examples.features
+    check_size(math.prod(math.comb(attribute.levels + 1, 2) for attribute in grid), grid.size)
+    accepts, sides = np.ones((1, 1), bool), []
+    for attribute in grid:
+        lows, highs = np.triu_indices(attribute.levels)
+        codes = np.arange(attribute.size)
+        accepts = conjoin(accepts, (lows[:, None] <= codes) & (codes <= highs[:, None]))
+        sides.append(map(attribute.between, lows.tolist(), highs.tolist()))
+    return ConceptClass.of(kind, examples, accepts, map(" and ".join, itertools.product(*sides)))
+
+
+def _directions(length: int, largest: int) -> Iterator[Ints]:
+    """Whole vectors with no common factor, the simplest first, so that names stay short."""
+    choices = itertools.product(range(largest, -largest - 1, -1), repeat=length)
+    coprime = (weights for weights in choices if math.gcd(*weights) == 1)
+    return map(np.array, sorted(coprime, key=lambda weights: sum(map(abs, weights))))
+
+
+def _weighted_sum(grid: Domain, weights: Ints) -> str:
+    terms = [_term(a, w) for a, w in zip(grid, weights.tolist(), strict=True) if w]
+    return " + ".join(terms).replace(" + -", " - ")
+
+
+def _term(attribute: Attribute, weight: int) -> str:
+    name = attribute.name if isinstance(attribute, Integers) else f"rank({attribute.name})"
+    return {1: name, -1: f"-{name}"}.get(weight, f"{weight}*{name}")

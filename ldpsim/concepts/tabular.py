@@ -1,0 +1,129 @@
+"""Classes for tables. Each is a stack of small groups, and a client reports on only one."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from ldpsim import checks
+from ldpsim.concepts.concept_class import ConceptClass, Group, check_size
+from ldpsim.concepts.examples import Examples
+from ldpsim.concepts.geometric import conjoin
+from ldpsim.domain import Attribute, Categories
+from ldpsim.errors import InputError
+from ldpsim.workloads.standard import Over, as_domain
+
+_SMALLER = "Declare fewer bins or categories, or set `largest_subset`"
+
+
+def stumps(
+    over: Over, largest_subset: int | None = None, *, label: str | None = None, positive: Any = None
+) -> ConceptClass:
+    """One condition on one attribute: a threshold on a number, or a subset of categories.
+
+    With `largest_subset`, a subset or its complement holds at most that many categories.
+
+    >>> from ldpsim.domain import Domain, Integers
+    >>> domain = Domain(Integers("age", 37, 38), Categories("job", ["a", "b", "c"]))
+    >>> stumps(domain).names[:7]
+    ['always', 'never', 'age > 37', 'age <= 37', 'job = a', 'job = b', 'job = c']
+    """
+    examples = Examples.over(over, label, positive, pack=len(as_domain(over)) == 1)
+    first, *others = (_conditions(attribute, largest_subset) for attribute in examples.features)
+    groups = [_stack(_constants(first), first), *others]
+    return ConceptClass("stumps", examples, tuple(groups))
+
+
+def rules(
+    over: Over, largest_subset: int | None = None, *, label: str | None = None, positive: Any = None
+) -> ConceptClass:
+    """The stumps, and every "and" and "or" of two stumps on different attributes.
+
+    >>> rules([2, 2]).names[-2:]
+    ['x0 <= 0 or x1 > 0', 'x0 <= 0 or x1 <= 0']
+    """
+    examples = Examples.over(over, label, positive, pack=len(as_domain(over)) == 2)
+    if len(examples.features) < 2:
+        raise InputError("a rule needs two attributes besides the label. For one, use stumps")
+    singles = [_conditions(attribute, largest_subset) for attribute in examples.features]
+    pairs = list(itertools.combinations(singles, 2))
+    for one, other in pairs:
+        cells = one.accepts.shape[1] * other.accepts.shape[1]
+        check_size(2 * len(one.names) * len(other.names), cells, _SMALLER)
+    check_size(1, sum(2 * one.accepts.size * other.accepts.size for one, other in pairs), _SMALLER)
+    groups = []
+    for one, other in pairs:
+        parts = [_combine(one, other, "and"), _combine(one, other, "or")]
+        # Each stump joins one pair that reads its attribute, and so needs no clients of its own.
+        if one is singles[0]:
+            parts.insert(0, _combine(_anything(one), other, "and"))
+        if other is singles[1]:
+            parts[:0] = [_constants(parts[0]), _combine(one, _anything(other), "and")]
+        groups.append(_stack(*parts))
+    return ConceptClass("rules", examples, tuple(groups))
+
+
+def _conditions(attribute: Attribute, largest_subset: int | None) -> Group:
+    """The conditions on an attribute that hold for some values, but not for all."""
+    if attribute.size == 1:
+        raise InputError(f"{attribute.name} has one value, which no condition splits. Leave it out")
+    if isinstance(attribute, Categories):
+        return _subsets(attribute, largest_subset)
+    check_size(2 * attribute.size, attribute.size, f"Declare fewer bins for {attribute.name}")
+    codes, cuts = np.arange(attribute.size), range(attribute.levels - 1)
+    at_most = np.tri(len(cuts), attribute.size, dtype=bool)
+    known = codes < attribute.levels
+    accepts = [~at_most & known, at_most]
+    names = [*map(attribute.above, cuts), *map(attribute.at_most, cuts)]
+    if not known.all():
+        accepts.append(np.array([~known, known]))
+        missing = attribute.label(attribute.levels)
+        names += [f"{attribute.name} = {missing}", f"{attribute.name} != {missing}"]
+    return Group((attribute.name,), np.vstack(accepts), tuple(names))
+
+
+def _subsets(attribute: Categories, largest_subset: int | None) -> Group:
+    size = attribute.size
+    largest = size if largest_subset is None else checks.whole("largest_subset", largest_subset)
+    lengths = [length for length in range(1, size) if min(length, size - length) <= largest]
+    for count in itertools.accumulate(math.comb(size, length) for length in lengths):
+        check_size(
+            count, size, f"Declare fewer values of {attribute.name}, or set `largest_subset`"
+        )
+    subsets = [each for length in lengths for each in itertools.combinations(range(size), length)]
+    accepts = np.zeros((len(subsets), size), bool)
+    for row, members in zip(accepts, subsets, strict=True):
+        row[list(members)] = True
+    labels = np.array([attribute.label(code) for code in range(size)], object)
+    names = []
+    for row in accepts:
+        inside = 2 * row.sum() <= size
+        listed = labels[row == inside]
+        if len(listed) == 1:
+            names.append(f"{attribute.name} {'=' if inside else '!='} {listed[0]}")
+        else:
+            names.append(f"{attribute.name} {'in' if inside else 'not in'} {{{', '.join(listed)}}}")
+    return Group((attribute.name,), accepts, tuple(names))
+
+
+def _combine(one: Group, other: Group, word: str) -> Group:
+    flip = word == "or"
+    accepts = conjoin(one.accepts ^ flip, other.accepts ^ flip) ^ flip
+    pairs = itertools.product(one.names, other.names)
+    names = tuple(f" {word} ".join(filter(None, pair)) for pair in pairs)
+    return Group(one.attributes + other.attributes, accepts, names)
+
+
+def _anything(group: Group) -> Group:
+    return Group(group.attributes, np.ones_like(group.accepts[:1]), ("",))
+
+
+def _constants(group: Group) -> Group:
+    everywhere = np.ones_like(group.accepts[0])
+    return Group(group.attributes, np.array([everywhere, ~everywhere]), ("always", "never"))
+
+
+def _stack(*parts: Group) -> Group:
+    accepts = np.vstack([part.accepts for part in parts])
+    return Group(parts[0].attributes, accepts, tuple(name for p in parts for name in p.names))

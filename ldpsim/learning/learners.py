@@ -1,0 +1,212 @@
+"""The four protocols. Each estimates a score for every concept, and looks at the least."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ldpsim import checks
+from ldpsim.accounting.epsilon import check_epsilon
+from ldpsim.concepts import ConceptClass, from_matrix
+from ldpsim.errors import InputError, NotApplicableError
+from ldpsim.learning.procedure import Procedure
+from ldpsim.learning.results import Hypothesis, Verdict
+from ldpsim.learning.scores import Scores
+from ldpsim.learning.surrogate import surrogate
+from ldpsim.learning.tails import balance
+from ldpsim.protocols import Protocol, design
+from ldpsim.server.aggregator import Collected
+
+
+@dataclass(frozen=True, eq=False)
+class Learner(Procedure):
+    """Finds a concept whose loss is within `alpha` of the least.
+
+    A `realizable` learner promises that only where some concept has no loss.
+    """
+
+    concepts: ConceptClass
+    realizable: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_room(self._bias, self.alpha)
+
+    @cached_property
+    def scores(self) -> Scores:
+        """How the protocol's answers bound the losses."""
+        return Scores(self.concepts, self.protocol)
+
+    def decide(self, collected: Collected) -> Hypothesis:
+        """The concept with the least estimate."""
+        return Hypothesis(self, self.scores, *self._answers(collected), self.realizable)
+
+    def failure(self, alpha: float, clients: float) -> float:
+        """The lesser of two bounds on choosing a concept that is over `alpha` worse than the best.
+
+        The best estimate must rise, or a bad one fall, past a threshold between them. Also, the
+        difference of the two must change its sign.
+        """
+        scores, gap = self.scores, alpha - self._bias
+        if len(self.concepts) == 1:
+            return 0.0
+        if self.realizable:
+            bound = 2 * scores.separate(0, alpha, clients)[1]
+        else:
+            bound = 2 * balance(scores.tails(), scores.tails(), gap, clients)[1]
+        if scores.differences and gap > 0:
+            lowest = -self._bias if self.realizable else -scores.highest
+            tails = scores.differences.drawn(lowest, scores.highest, gap)
+            chances = np.exp(-tails.exponents(gap, clients))
+            np.fill_diagonal(chances, 0)
+            bound = min(bound, float(chances.sum(axis=1).max()))
+        return min(bound, 1.0)
+
+    def refuter(self, theta: float = 0.0, alpha: float | None = None) -> "Refuter":
+        """A refuter that reads this learner's transcripts, at no further cost in privacy."""
+        return Refuter(self.protocol, self.alpha if alpha is None else alpha, self.concepts, theta)
+
+    @property
+    def _bias(self) -> float:
+        return self.scores.slack[0] if self.realizable else max(self.scores.slack)
+
+
+@dataclass(frozen=True, eq=False)
+class Refuter(Procedure):
+    """Tells a class with a loss of at most `theta` from one with none under `theta + alpha`.
+
+    Between the two, either answer is right. With `theta` at 0, it is the realizable refuter.
+    """
+
+    concepts: ConceptClass
+    theta: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_theta(self.theta, self.alpha)
+        _check_room(self.scores.ceiling(self.theta) - self.theta, self.alpha)
+
+    @cached_property
+    def scores(self) -> Scores:
+        """How the protocol's answers bound the losses."""
+        return Scores(self.concepts, self.protocol)
+
+    def decide(self, collected: Collected) -> Verdict:
+        """Whether the least estimate is under the threshold for this many clients."""
+        answers, clients = self._answers(collected)
+        threshold, _ = self.scores.separate(self.theta, self.alpha, clients)
+        return Verdict(self, self.scores, answers, clients, self.theta, threshold)
+
+    def failure(self, alpha: float, clients: float) -> float:
+        """A bound on the chance of either wrong answer, for a refuter of accuracy `alpha`."""
+        return self.scores.separate(self.theta, alpha, clients)[1]
+
+    def learner(self, alpha: float | None = None) -> Learner:
+        """A learner that reads this refuter's transcripts: a realizable one where `theta` is 0."""
+        accuracy = self.alpha if alpha is None else alpha
+        return Learner(self.protocol, accuracy, self.concepts, self.theta == 0)
+
+
+def agnostic_learner(
+    concepts: ConceptClass | ArrayLike,
+    epsilon: float,
+    alpha: float,
+    method: str = "auto",
+    *,
+    max_bits: int | None = None,
+) -> Learner:
+    """A learner for any labels, on the approximate γ₂ factorization of the concept matrix.
+
+    >>> from ldpsim import concepts
+    >>> thresholds = concepts.thresholds(4)
+    >>> learner = agnostic_learner(thresholds, epsilon=2.0, alpha=0.1)
+    >>> values = thresholds.encode([0, 1, 2, 3] * 2000, [1, 1, -1, -1] * 2000)
+    >>> learner.decide(learner.randomizer.randomize(values, rng=0)).name
+    'x <= 1'
+    """
+    concepts = as_class(concepts)
+    return Learner(_design(concepts, epsilon, alpha, method, max_bits, False), alpha, concepts)
+
+
+def realizable_learner(
+    concepts: ConceptClass | ArrayLike,
+    epsilon: float,
+    alpha: float,
+    method: str = "auto",
+    *,
+    max_bits: int | None = None,
+) -> Learner:
+    """A learner for labels that some concept gives exactly, on the surrogate behind η."""
+    concepts = as_class(concepts)
+    return Learner(_design(concepts, epsilon, alpha, method, max_bits, True), alpha, concepts, True)
+
+
+def agnostic_refuter(
+    concepts: ConceptClass | ArrayLike,
+    epsilon: float,
+    alpha: float,
+    theta: float,
+    method: str = "auto",
+    *,
+    max_bits: int | None = None,
+) -> Refuter:
+    """A test of whether some concept has a loss of at most `theta`, on the approximate γ₂.
+
+    >>> from ldpsim import concepts
+    >>> thresholds = concepts.thresholds(4)
+    >>> refuter = agnostic_refuter(thresholds, epsilon=2.0, alpha=0.1, theta=0.1)
+    >>> values = thresholds.encode([0, 1, 2, 3] * 2000, [1, -1, 1, -1] * 2000)
+    >>> refuter.decide(refuter.randomizer.randomize(values, rng=0)).fits
+    False
+    """
+    concepts, theta = as_class(concepts), check_theta(theta, checks.fraction("alpha", alpha))
+    protocol = _design(concepts, epsilon, alpha, method, max_bits, False)
+    return Refuter(protocol, alpha, concepts, theta)
+
+
+def realizable_refuter(
+    concepts: ConceptClass | ArrayLike,
+    epsilon: float,
+    alpha: float,
+    method: str = "auto",
+    *,
+    max_bits: int | None = None,
+) -> Refuter:
+    """A test of whether some concept has no loss, on the surrogate behind η."""
+    return realizable_learner(concepts, epsilon, alpha, method, max_bits=max_bits).refuter()
+
+
+def as_class(concepts: ConceptClass | ArrayLike) -> ConceptClass:
+    """A class as it is, or that of a ±1 or 0/1 matrix."""
+    return concepts if isinstance(concepts, ConceptClass) else from_matrix(concepts)
+
+
+def check_theta(theta: object, alpha: float) -> float:
+    """`theta`, if both it and `theta + alpha` are possible losses."""
+    loss = checks.real("theta", theta)
+    if loss < 0 or loss + alpha > 1:
+        raise InputError(f"theta must be from 0 to 1 − alpha = {1 - alpha:g}, not {loss:g}")
+    return loss
+
+
+def _design(
+    concepts: ConceptClass,
+    epsilon: float,
+    alpha: float,
+    method: str,
+    max_bits: int | None,
+    realizable: bool,
+) -> Protocol:
+    epsilon, alpha = check_epsilon(epsilon), checks.fraction("alpha", alpha)
+    scores = surrogate(concepts, alpha, realizable=realizable)
+    return design(scores, epsilon, method, max_bits=max_bits)
+
+
+def _check_room(bias: float, alpha: float) -> None:
+    if bias >= alpha:
+        raise NotApplicableError(
+            f"these transcripts may overstate a loss by {bias:.3g}, which leaves nothing of "
+            f"alpha = {alpha:g}. Ask for a larger alpha, or collect with an agnostic protocol "
+            "that is designed for this one"
+        )

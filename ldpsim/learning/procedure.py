@@ -1,0 +1,62 @@
+"""What every learner and refuter offers."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from ldpsim import checks
+from ldpsim.arrays import Floats
+from ldpsim.client import Randomizer
+from ldpsim.errors import InputError
+from ldpsim.populations.population import check_clients
+from ldpsim.protocols.protocol import Protocol, least
+from ldpsim.server import Aggregator
+from ldpsim.server.aggregator import Collected
+
+
+@dataclass(frozen=True, eq=False)
+class Procedure(ABC):
+    """A protocol, and a decision on its answers that is accurate to `alpha`.
+
+    Guarantees are about the population from which the clients are drawn independently.
+    """
+
+    protocol: Protocol
+    alpha: float
+
+    def __post_init__(self) -> None:
+        checks.fraction("alpha", self.alpha)
+
+    @property
+    def randomizer(self) -> Randomizer:
+        """The client's half."""
+        return self.protocol.randomizer
+
+    @property
+    def aggregator(self) -> Aggregator:
+        """The server's half, whose tallies `decide` also takes."""
+        return self.protocol.aggregator
+
+    @abstractmethod
+    def decide(self, collected: Collected) -> object:
+        """The result of a transcript or a tally, or of any number of them."""
+
+    @abstractmethod
+    def failure(self, alpha: float, clients: float) -> float:
+        """A bound on the chance of missing the accuracy `alpha`, on any population."""
+
+    def clients_needed(self, beta: float = 0.05) -> int:
+        """Enough clients to succeed with probability at least 1 − `beta`."""
+        beta = checks.fraction("beta", beta)
+        return math.ceil(least(lambda clients: self.failure(self.alpha, clients) <= beta, low=0.5))
+
+    def accuracy(self, clients: float, beta: float = 0.05) -> float:
+        """The α that this many clients support: the inverse of `clients_needed`, and at most 1."""
+        count, beta = check_clients(clients), checks.fraction("beta", beta)
+        return least(lambda alpha: self.failure(alpha, count) <= beta, high=1.0)
+
+    def _answers(self, collected: Collected) -> tuple[Floats, int]:
+        tally = self.aggregator.tally(collected)
+        if not tally.count:
+            raise InputError("there are no valid messages to decide from")
+        return self.protocol.decoder.answers(tally), tally.count

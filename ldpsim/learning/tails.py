@@ -1,0 +1,74 @@
+"""Bernstein's inequality, one side at a time. Every guarantee of this part comes from here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldpsim import checks
+from ldpsim.arrays import Floats
+from ldpsim.server import Decoder
+
+
+@dataclass(frozen=True, eq=False)
+class Tails:
+    """Means of n terms that pass their expectation by t with chance ≤ exp(−nt² / (2(v + ct)))."""
+
+    variances: Floats
+    scales: Floats
+
+    @classmethod
+    def of(cls, decoder: Decoder) -> "Tails":
+        """The tails of a decoder's answers, about the mean over the clients who reported."""
+        return cls(decoder.worst_variances(), decoder.tail_scales())
+
+    def drawn(self, least: float, most: float, mean: float | None = None) -> "Tails":
+        """The tails about the population's mean, for true values from `least` to `most`.
+
+        Drawing a client adds a variance of at most (most − mean)(mean − least). A mean that is
+        further from a threshold is less likely to cross it, even where that variance is larger,
+        so the mean at the edge of a promise covers all of it. Without one, take the worst.
+        """
+        mean = (least + most) / 2 if mean is None else mean
+        sampling = max((most - mean) * (mean - least), 0)
+        return Tails(self.variances + sampling, np.maximum(self.scales, (most - least) / 3))
+
+    def exponents(self, deviation: float, clients: float) -> Floats:
+        """Minus the logarithm of each bound."""
+        if deviation <= 0:
+            return np.zeros_like(self.variances)
+        return clients * deviation**2 / (2 * (self.variances + self.scales * deviation))
+
+    def reach(self, failure: float, clients: float) -> Floats:
+        """The deviation at which each bound is `failure`."""
+        rate = -np.log(failure) / clients
+        linear = self.scales * rate
+        return np.asarray(linear + np.sqrt(linear**2 + 2 * self.variances * rate))
+
+    def margins(self, level: float, clients: float, *, simultaneous: bool) -> Floats:
+        """The half-width of each interval, or with `simultaneous`, of intervals that all hold."""
+        sides = 2 * (len(self.variances) if simultaneous else 1)
+        return self.reach((1 - checks.fraction("the level", level)) / sides, clients)
+
+
+def balance(good: Tails, bad: Tails, gap: float, clients: float) -> tuple[float, float]:
+    """The best place for a threshold in a gap, from below, and the chance of either crossing.
+
+    One estimate lies below the gap, and may rise past the threshold. All may lie above it, and any
+    may fall. The union over those makes their side the wider one.
+    """
+    from scipy.optimize import brentq
+
+    def log_chances(place: float) -> tuple[float, float]:
+        falls = bad.exponents(gap - place, clients)
+        likeliest = falls.min()
+        any_falls = np.log(np.exp(likeliest - falls).sum()) - likeliest
+        return float(-good.exponents(place, clients).min()), float(any_falls)
+
+    def imbalance(place: float) -> float:
+        rises, falls = log_chances(place)
+        return rises - falls
+
+    if gap <= 0 or imbalance(0) <= 0:
+        return 0.0, 1.0
+    place = brentq(imbalance, 0, gap, xtol=1e-12 * gap)
+    return place, float(np.exp(max(log_chances(place))))
