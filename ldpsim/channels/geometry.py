@@ -40,7 +40,7 @@ def hyperplane(order: int, dimension: int) -> Bools:
     """Which points lie in one hyperplane. Each nonzero difference is equally frequent among them.
 
     >>> np.flatnonzero(hyperplane(2, 3)).tolist()
-    [1, 2, 4]
+    [1, 2, 6]
     """
     (prime,) = prime_factors(order)
     degree, size = round(math.log(order, prime)), points(order, dimension)

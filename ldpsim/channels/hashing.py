@@ -82,7 +82,7 @@ class Hash(SupportChannel):
         hashes = messages[:, :-1] @ (np.arange(self.size) >> np.arange(self.digits)[:, None] & 1)
         honest = hashes % self.buckets == messages[:, -1:]
         lie = (TOTAL - self.own) / (self.buckets - 1)
-        return np.where(honest, self.own, lie) / TOTAL / functions
+        return np.asarray(np.where(honest, self.own, lie) / TOTAL / functions)
 
     def index(self, messages: Array) -> Ints:
         return np.asarray(messages @ self.buckets ** np.arange(self.digits, -1, -1))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ class Projective(SupportChannel):
         high, low = self.chances
         return log_ratio(*(high / low).as_integer_ratio())
 
-    @property
+    @cached_property
     def support(self) -> Support:
         """Here `two_others` is for two values whose line misses the client's own."""
         high, low = self.chances

@@ -29,7 +29,7 @@ MOST_BITS = 1 << 14
 # Hashing compares every message with every value.
 MOST_HASHED_VALUES = 1 << 18
 # The projective decoder's work: its queries on several values, times the geometry's points.
-MOST_LISTED = 1 << 24
+MOST_LISTED = 1 << 25
 
 
 def grr(size: int, request: Request) -> Subset:
@@ -91,8 +91,7 @@ def projective(size: int, request: Request) -> Projective | Subset:
     """
     wide = len(wide_queries(request.workload.queries))
     most = min(MOST_POINTS, MOST_LISTED // max(wide, 1))
-    orders, dimensions, *counts = _geometries()
-    total, through_one, through_two = counts
+    orders, dimensions, total, through_one, through_two = _geometries()
     fits = (size <= total) & (total <= min(most, 1 << min(request.max_bits or 62, 62)))
     held = np.append(through_one[fits] / total[fits], 1 / size)
     own, other = vote_variances(

@@ -18,7 +18,7 @@ def best_members(request: Request, most: int) -> int:
     """The number of members, up to `most`, with exactly the least risk."""
     if most == 1:
         return 1
-    a, d = _coefficients(request.workload.domain.size, np.arange(1, most + 1), request.epsilon)
+    a, d = _coefficients(request.workload.domain.size, np.arange(most) + 1.0, request.epsilon)
     lengths, least, greatest = _cases(request)
     # The risk is the largest of many cases. Add the one that is worst at the best size so far.
     risks, best, tried = np.zeros(most), int(a.argmin()), set()
@@ -40,7 +40,7 @@ def vote_variances(held: Floats, shared: Floats, epsilon: float) -> Floats:
     gain = math.expm1(min(epsilon, LARGEST_SAMPLED))
     p, q = held * (1 + gain), held * (1 + gain * shared)
     gap = held * gain * (1 - shared)
-    return np.array([p * (1 - held), q * (1 + held * gain - q)]) / gap**2
+    return np.array([p * (1 - held) / gap**2, q * (1 + held * gain - q) / gap**2])
 
 
 def _coefficients(size: int, members: Floats, epsilon: float) -> tuple[Floats, Floats]:

@@ -108,7 +108,7 @@ def register_method(name: str, method: ArrayLike | Callable[[Workload, float], A
     """
     if not isinstance(name, str) or not name or name != name.strip():
         raise InputError(f"a method's name must be text with no space at its ends, not {name!r}")
-    if name == "auto" or name in METHODS or name.startswith("central-"):
+    if name == "auto" or name in METHODS or name.split("-")[0] in {"central", "shuffled"}:
         raise InputError(f"the name {name!r} is kept for a built-in method. Choose another")
     if callable(method):
         REGISTERED[name] = partial(_from_function, name, method)
@@ -132,7 +132,7 @@ def _from_function(
     found = hasattr(halves[0], "randomize"), hasattr(halves[1], "estimate")
     if all(found):
         return OwnProtocol(request.workload, name, request.epsilon, *halves)
-    if any(found) or not np.iterable(made) or any(map(callable, halves)):
+    if any(found) or not hasattr(made, "__len__") or any(map(callable, halves)):
         raise InputError(
             f"method {name!r} must return a channel matrix, an object with randomize(values, rng) "
             "and estimate(messages), or a pair of objects with one each"
@@ -160,7 +160,7 @@ def _table(matrix: ArrayLike) -> Table:
             "needs a row for each message and a column for each value"
             + (". Its rows do sum to 1, so transpose it" if turned else "")
         )
-    sent = chances.any(axis=1)
+    sent = chances.max(axis=1) > 0
     if len(never := np.argwhere((chances == 0) & sent[:, None])):
         message, value = never[0]
         raise InputError(

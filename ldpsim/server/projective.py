@@ -95,22 +95,25 @@ class ProjectiveDecoder(SupportDecoder):
     @cached_property
     def _listed_noise(self) -> Floats:
         # A row of variances is one more linear query.
-        return np.sqrt(self._variance_of(self._listed - self._listed.mean(axis=1)[:, None]).max(1))
+        centred = self._listed - self._listed.mean(axis=1, keepdims=True)
+        return np.asarray(np.sqrt(self._variance_of(centred).max(axis=1)))
 
     def _variance_of(self, rows: Floats) -> Floats:
         high, low = self.channel.chances
-        moments, step = np.empty(rows.shape), max(1, _CHUNK_ENTRIES // self.channel.outcomes)
+        variances, step = np.empty(rows.shape), max(1, _CHUNK_ENTRIES // self.channel.outcomes)
         for start in range(0, len(rows), step):
-            squares = self._contributions(rows[start : start + step]) ** 2
-            favoured = float(high - low) * sum_through(self.channel, squares)
-            moments[start : start + step] = favoured + float(low) * squares.sum(axis=1)[:, None]
-        return np.maximum(moments - rows**2, 0)
+            some = rows[start : start + step]
+            squares = self._contributions(some) ** 2
+            moments = float(high - low) * sum_through(self.channel, squares)
+            moments += float(low) * squares.sum(axis=1, keepdims=True)
+            variances[start : start + step] = np.maximum(moments - some**2, 0)
+        return variances
 
     def _contributions(self, rows: Floats) -> Floats:
         """What each message adds to each of some written-out queries."""
-        support = self.channel.support
-        chance = float(support.other) * rows.sum(axis=1, keepdims=True)
-        return (sum_within(self.channel, rows) - chance) / float(support.own - support.other)
+        p, q = self.channel.support.own, self.channel.support.other
+        chance = float(q) * rows.sum(axis=1, keepdims=True)
+        return np.asarray((sum_within(self.channel, rows) - chance) / float(p - q))
 
 
 @lru_cache(maxsize=2)

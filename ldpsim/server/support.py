@@ -131,11 +131,11 @@ class SupportDecoder(FlatDecoder):
 
     def _where(self, entries: Floats) -> Floats:
         constant, slope, curve = self._parabola
-        variances = curve * entries
+        variances: Floats = curve * entries
         variances += slope[:, None]
         variances *= entries
         variances += constant[:, None]
-        return np.maximum(variances, 0, out=variances)
+        return np.asarray(np.maximum(variances, 0, out=variances))
 
     def _totals(self, weights: Floats) -> Floats:
         """The weighted sum of the variances, for each value."""

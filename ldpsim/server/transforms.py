@@ -24,4 +24,4 @@ def walsh_hadamard(array: Array) -> Floats:
         radix = min(_RADIX, length // done)
         result = _SIGNS[:radix, :radix] @ result.reshape(-1, radix, done)
         done *= radix
-    return result.reshape(array.shape)
+    return np.asarray(result.reshape(array.shape))

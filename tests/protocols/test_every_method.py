@@ -1,0 +1,308 @@
+"""What every local method owes: no bias, the declared variance, and no more than the asked ε.
+
+Each statistical comparison has a false-alarm rate of about `ALARM`, and there are under 10⁵.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import ldpsim
+from ldpsim import workloads
+from ldpsim.channels import Subset
+from ldpsim.channels.base import pack, unpack
+from ldpsim.errors import DomainError, InputError, LimitError, NotApplicableError
+from ldpsim.populations import Population
+from ldpsim.protocols.methods import METHODS
+from ldpsim.server import FlatDecoder
+
+ALARM = 1e-9
+SIGMAS = stats.norm.isf(ALARM / 2)
+SIGNED = [[1, -2, 0, 3, 0.5, 1], [0, 0, 0, 0, 0, 0], [4, 4, 4, 4, 4, 4], [1, -2, 0, 3, 0.5, 1]]
+BY_REGION = ldpsim.Domain(
+    ldpsim.Categories("region", ["north", "south"], public=True), ldpsim.Integers("visits", 0, 2)
+)
+
+# Each case is a workload and a few values that clients hold.
+CASES = {
+    "prefix": (workloads.prefix(7), [0, 3, 6]),
+    "signed": (workloads.from_matrix(SIGNED), [1, 3, 5]),
+    "marginals": (workloads.marginals([2, 2, 2], 2), [[0, 0, 0], [1, 0, 1], [1, 1, 1]]),
+    "public": (workloads.marginals(BY_REGION, 2), {"region": ["south"] * 3, "visits": [0, 1, 2]}),
+}
+DEGENERATE = {
+    "one value": (workloads.histogram(1), [0]),
+    "two values": (workloads.histogram(2), [1]),
+    "zero matrix": (workloads.from_matrix(np.zeros((2, 3))), [0, 2]),
+    "equal rows": (workloads.from_matrix([[0, 1, 1], [0, 1, 1]]), [1]),
+    "constant": (workloads.from_matrix([[5, 5, 5]]), [2]),
+}
+EVERY_CASE = CASES | DEGENERATE
+
+every_method = pytest.mark.parametrize("method", list(METHODS))
+
+
+@cache
+def designed(method, case, epsilon):
+    with suppress(NotApplicableError):
+        return ldpsim.design(EVERY_CASE[case][0], epsilon, method, "total")
+
+
+def setting(method, case, epsilon):
+    """The protocol and the codes of the case's values."""
+    protocol = designed(method, case, epsilon)
+    if protocol is None:
+        pytest.skip("the method does not apply")
+    return protocol, protocol.workload.domain.encode(EVERY_CASE[case][1])
+
+
+def first_case(method):
+    return next(case for case in CASES if designed(method, case, 1.0))
+
+
+def sender(randomizer):
+    return lambda codes, rng: randomizer.randomize_codes(codes, rng).messages
+
+
+def truth(protocol, codes):
+    return protocol.workload.answer(Population.of_codes(protocol.workload.domain, codes))
+
+
+def declared(protocol, codes):
+    """The (queries, clients) variances, or None where only their bounds are declared."""
+    with suppress(LimitError):
+        return protocol.variance()[:, protocol.workload.domain.flatten(codes)]
+
+
+def listed(protocol, codes):
+    """The (messages, clients) probabilities, or None where messages are too many."""
+    channel = protocol.randomizer.parameters
+    with suppress(NotApplicableError):
+        return channel.probabilities_at(channel.inputs(protocol.workload.domain, codes))
+
+
+def estimate_of(protocol, messages):
+    tally = protocol.aggregator.count(messages)
+    assert tally.invalid == 0, "an honest message is invalid"
+    return protocol.aggregator.estimate(tally)
+
+
+def check_frequencies(protocol, codes, send, clients=30_000):
+    channel, rng = protocol.randomizer.parameters, np.random.default_rng(1)
+    for code, chances in zip(codes, listed(protocol, codes).T, strict=True):
+        messages = send(np.tile(code, (clients, 1)), rng)
+        assert channel.valid(messages).all(), "an honest message is invalid"
+        counts = np.bincount(channel.index(messages), minlength=len(chances))
+        # Rare messages are pooled, so that the chi-squared law holds far into its tail.
+        common, expected = chances * clients >= 30, chances * clients
+        rare = stats.binom(clients, min(chances[~common].sum(), 1))
+        assert rare.ppf(ALARM) <= counts[~common].sum() <= rare.isf(ALARM), "frequencies differ"
+        distance = ((counts - expected)[common] ** 2 / expected[common]).sum()
+        assert distance <= stats.chi2.isf(ALARM, common.sum() + 1), "frequencies differ"
+
+
+def check_unbiased(protocol, codes, send, clients=30_000):
+    rng, worst = np.random.default_rng(2), protocol.decoder.worst_variances()
+    # Bernstein's inequality, which also holds where nearly every client tells the truth.
+    exponent = math.log(2 / ALARM) / clients
+    reach = np.sqrt(2 * worst * exponent) + 2 * protocol.decoder.tail_scales() * exponent
+    for code in codes:
+        estimate = estimate_of(protocol, send(np.tile(code, (clients, 1)), rng))
+        error = abs(estimate.values - truth(protocol, code[None]))
+        assert (error <= reach + 1e-6).all(), "the answers are biased"
+        assert np.isfinite(estimate.stderr).all()
+
+
+def check_spread(protocol, codes, send, trials=400, each=200):
+    """Variance, covariance and coverage over repeated collections from the same clients."""
+    clients = codes.repeat(each, axis=0)
+    messages = send(np.tile(clients, (trials, 1)), np.random.default_rng(3))
+    estimates = [estimate_of(protocol, some) for some in np.split(messages, trials)]
+    errors = np.array([estimate.values for estimate in estimates]) - truth(protocol, clients)
+    measured = errors.T @ errors / trials
+    least, most = stats.chi2.ppf([ALARM, 1 - ALARM], trials) / trials
+    variances, exact = measured.diagonal() * len(clients), declared(protocol, codes)
+    assert (variances <= most * protocol.decoder.worst_variances() + 1e-9).all(), "variance differs"
+    if exact is not None:
+        assert (variances <= most * exact.mean(axis=1) + 1e-9).all(), "variance differs"
+        assert (variances >= least * exact.mean(axis=1) - 1e-9).all(), "variance differs"
+
+    stated = np.mean([estimate.covariance() for estimate in estimates[:10]], axis=0)
+    spread = np.sqrt((np.outer(stated.diagonal(), stated.diagonal()) + stated**2) / trials)
+    assert (abs(measured - stated) <= SIGMAS * spread + 1e-12).all(), "covariance differs"
+
+    reaches = np.array([np.ptp(estimate.interval(0.95), axis=0) / 2 for estimate in estimates])
+    covered = (abs(errors) <= reaches).sum(axis=0)
+    assert covered.min() >= stats.binom.ppf(ALARM, trials, 0.95), "intervals miss"
+    assert covered.min() < trials or variances.max() < 1e-9, "intervals are too wide"
+
+
+@every_method
+def test_it_applies_somewhere(method):
+    assert any(designed(method, case, 1.0) for case in CASES)
+
+
+@every_method
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("epsilon", [0.001, 1.0, 4.0, 50.0])
+def test_it_is_private_unbiased_and_sampled_as_declared(method, case, epsilon):
+    protocol, codes = setting(method, case, epsilon)
+    assert 0 <= protocol.randomizer.epsilon <= epsilon
+    assert 0 <= protocol.risk < math.inf
+    check_unbiased(protocol, codes, sender(protocol.randomizer), 30_000 if epsilon == 1 else 3000)
+    chances = listed(protocol, codes)
+    if chances is not None and len(chances) <= 1 << 14:
+        assert chances.sum(axis=0) == pytest.approx(1, abs=1e-12)
+        allowed = math.exp(protocol.randomizer.epsilon) * (1 + 1e-12)
+        assert (chances.max(axis=1) <= allowed * chances.min(axis=1)).all()
+        check_frequencies(protocol, codes[-2:], sender(protocol.randomizer))
+
+
+@every_method
+def test_errors_spread_as_declared_and_intervals_cover(method):
+    protocol, codes = setting(method, first_case(method), 1.0)
+    check_spread(protocol, codes, sender(protocol.randomizer))
+
+
+@every_method
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("epsilon", [0.001, 1.0])
+def test_the_moments_over_all_messages_are_exactly_as_declared(method, case, epsilon):
+    protocol, codes = setting(method, case, epsilon)
+    channel, decoder, chances = protocol.decoder.channel, protocol.decoder, listed(protocol, codes)
+    if chances is None or len(chances) > 1024:
+        # The statistical tests cover it. Here it must only admit that it cannot be listed quickly.
+        assert channel.bits > 10
+        return
+    if channel.outcomes:
+        messages = np.arange(channel.outcomes, dtype=channel.dtype)
+    else:
+        messages = sender(protocol.randomizer)(codes.repeat(30_000, axis=0), 4)
+        messages = messages[np.unique(channel.index(messages), return_index=True)[1]]
+    assert len(messages) == len(chances)
+    each = np.array([decoder.answers(protocol.aggregator.count(one[None])) for one in messages]).T
+    means = np.column_stack([truth(protocol, code[None]) for code in codes])
+    assert each @ chances == pytest.approx(means, abs=1e-6)
+
+    variances, slack = each**2 @ chances - means**2, 1e-7 * (1 + protocol.risk)
+    assert (variances.max(axis=1) <= decoder.worst_variances() + slack).all()
+    assert variances.sum(axis=0).max() <= protocol.risk + slack
+    if (exact := declared(protocol, codes)) is not None:
+        assert variances == pytest.approx(exact, abs=slack)
+    if isinstance(decoder, FlatDecoder):
+        rows, held = protocol.workload.matrix, Population.of_codes(protocol.workload.domain, codes)
+        covariance = each * chances.mean(axis=1) @ each.T - means @ means.T / len(codes)
+        stated = decoder.cross(held.histogram() / len(codes), rows, rows)
+        assert covariance == pytest.approx(stated, abs=slack)
+
+
+@every_method
+def test_a_message_has_one_form_and_follows_the_seed(method):
+    protocol, codes = setting(method, first_case(method), 1.0)
+    channel, send = protocol.randomizer.parameters, sender(protocol.randomizer)
+    for code in codes:
+        for clients in (0, 1, 3):
+            messages = send(np.tile(code, (clients, 1)), None)
+            assert (messages.shape, messages.dtype) == ((clients, *channel.shape), channel.dtype)
+    many = codes.repeat(100, axis=0)
+    assert np.array_equal(send(many, 5), send(many, 5))
+    assert not np.array_equal(send(many, 5), send(many, 6))
+    assert not np.array_equal(send(many, None), send(many, None))
+
+
+@every_method
+@pytest.mark.parametrize("case", DEGENERATE)
+def test_degenerate_questions_get_the_right_answer(method, case):
+    protocol, codes = setting(method, case, 1.0)
+    assert protocol.randomizer.epsilon <= 1
+    check_unbiased(protocol, codes, sender(protocol.randomizer), 5000)
+
+
+@every_method
+def test_one_message_is_enough_and_none_is_an_error(method):
+    protocol, codes = setting(method, first_case(method), 1.0)
+    estimate = protocol.aggregator.estimate(protocol.randomizer.randomize_codes(codes[:1], 7))
+    assert np.isfinite([estimate.values, *estimate.interval()]).all()
+    with pytest.raises(InputError, match="no valid messages"):
+        protocol.aggregator.estimate(protocol.randomizer.randomize_codes(codes[:0], 7))
+
+
+@every_method
+@pytest.mark.parametrize("value", [-1, 7, 2.5])
+def test_a_value_outside_the_domain_is_refused(method, value):
+    protocol, _ = setting(method, "prefix", 1.0)
+    with pytest.raises(DomainError):
+        protocol.randomizer.randomize([0, value])
+
+
+@every_method
+def test_an_epsilon_out_of_range_is_refused(method):
+    for epsilon in (0, -1, 0.0009, 800, math.nan, math.inf):
+        with pytest.raises(InputError, match="epsilon"):
+            ldpsim.design(CASES["prefix"][0], epsilon, method)
+
+
+@pytest.mark.parametrize("method", ["grr", "oue", "olh", "hadamard", "subset", "projective"])
+@pytest.mark.parametrize("check", [check_frequencies, check_unbiased, check_spread])
+def test_the_checks_reject_too_large_an_epsilon(method, check):
+    protocol, codes = setting(method, "prefix", 1.0)
+    channel = protocol.randomizer.parameters
+    loose = replace(protocol.randomizer, parameters=replace(channel, own=channel.own * 5 // 4))
+    assert 1.2 < loose.epsilon < 2.5
+    with pytest.raises(AssertionError, match=r"frequencies differ|biased|variance differs"):
+        check(protocol, codes, sender(loose))
+
+
+def lie_may_be_the_truth(protocol):
+    def send(codes, rng):
+        honest = rng.random(len(codes)) < float(protocol.decoder.channel.support.own)
+        return np.where(honest, codes[:, 0], rng.integers(7, size=len(codes))).astype(np.uint8)
+
+    return send
+
+
+def last_bit_in_the_clear(protocol):
+    def send(codes, rng):
+        bits = unpack(sender(protocol.randomizer)(codes, rng), 7)
+        bits[:, -1] = codes[:, 0] == 6
+        return pack(bits)
+
+    return send
+
+
+def true_value_first(protocol):
+    assert protocol.decoder.channel == Subset.at(7, 2, 1.0)
+
+    def send(codes, rng):
+        members = sender(protocol.randomizer)(codes, rng)
+        return np.where(members[:, 1:] == codes, members[:, ::-1], members)
+
+    return send
+
+
+@pytest.mark.parametrize(
+    ("method", "broken"),
+    [("grr", lie_may_be_the_truth), ("oue", last_bit_in_the_clear), ("subset", true_value_first)],
+)
+@pytest.mark.parametrize("check", [check_frequencies, check_unbiased])
+def test_the_checks_reject_a_broken_sampler(method, broken, check):
+    protocol, codes = setting(method, "prefix", 1.0)
+    send = broken(protocol)
+    with pytest.raises(AssertionError, match=r"frequencies differ|biased|invalid"):
+        check(protocol, codes, send)
+
+
+def test_the_checks_reject_repeated_noise():
+    """Each message is right on its own, so only the spread shows it."""
+    protocol, codes = setting("oue", "prefix", 1.0)
+
+    def send(codes, rng):
+        return sender(protocol.randomizer)(codes[::2], rng).repeat(2, axis=0)
+
+    with pytest.raises(AssertionError, match="variance differs"):
+        check_spread(protocol, codes, send)
