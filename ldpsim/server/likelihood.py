@@ -9,7 +9,7 @@ import numpy as np
 
 from ldpsim.arrays import Floats
 from ldpsim.errors import NotApplicableError
-from ldpsim.estimate.projection import least_norm_mixture
+from ldpsim.estimate.hull import least_norm_mixture
 from ldpsim.server.decoder import FlatDecoder
 from ldpsim.server.support import SupportDecoder, votes
 from ldpsim.server.table import TableDecoder
