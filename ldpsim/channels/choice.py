@@ -30,6 +30,13 @@ class View(ABC):
         """Whether `part` hides every value that this reads. It could pass any other on as it is."""
         return True
 
+    def narrowed(self) -> "tuple[View, tuple[int, ...]] | None":
+        """A view that reads the same from just some columns, and those columns, if there is one.
+
+        Parts whose narrowed views are equal can be sampled together.
+        """
+        return None
+
 
 @dataclass(frozen=True)
 class Cells(View):
@@ -52,10 +59,13 @@ class Cells(View):
     def feeds(self, part: Channel) -> bool:
         return _hides(part, math.prod(self.sizes))
 
+    def narrowed(self) -> tuple[View, tuple[int, ...]]:
+        return Cells(tuple(range(len(self.columns))), self.sizes), self.columns
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True)
 class Parities(View):
-    """The cell in the table of a few parities, each of the two-valued attributes in some columns."""
+    """The cell in the table of a few parities, each of the bits in some columns."""
 
     sets: tuple[tuple[int, ...], ...]
 
@@ -69,6 +79,10 @@ class Parities(View):
 
     def feeds(self, part: Channel) -> bool:
         return _hides(part, 1 << len(self.sets))
+
+    def narrowed(self) -> tuple[View, tuple[int, ...]]:
+        columns = tuple(dict.fromkeys(itertools.chain(*self.sets)))
+        return Parities(tuple(tuple(map(columns.index, each)) for each in self.sets)), columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +153,11 @@ class Choice(Channel):
         return None if self._starts is None else int(self._starts[-1])
 
     @cached_property
+    def edges(self) -> Ints | None:
+        """Where each part's messages start, if a tally just counts how often each was sent."""
+        return self._starts if all(map(_reads_cells, self.parts)) else None
+
+    @cached_property
     def bits(self) -> int:
         if self.outcomes:
             return index_bits(self.outcomes)
@@ -153,19 +172,24 @@ class Choice(Channel):
         return () if self.outcomes else (_PART.itemsize + max(map(_length, self.parts)),)
 
     def inputs(self, domain: Domain, codes: Ints) -> Ints:
-        for view in self.views:
-            if type(view) is Inputs:
-                view.check(domain)
+        for view in self._assuming:
+            view.check(domain)
         return codes
 
-    def wrap(self, part: int, inner: Array) -> Array:
-        """One part's messages as messages of the whole."""
+    @cached_property
+    def _assuming(self) -> list[Inputs]:
+        return [view for view in self.views if isinstance(view, Inputs)]
+
+    def wrap(self, part: int | Ints, inner: Array) -> Array:
+        """One part's messages, or those of several equal parts, as messages of the whole."""
         if self._starts is not None:
             return np.asarray(inner + self._starts[part], dtype=self.dtype)
-        body = np.ascontiguousarray(inner, self.parts[part].dtype).reshape(len(inner), -1)
+        numbers = np.array(part, _PART).reshape(-1, 1)
+        own = self.parts[numbers[0, 0]]
+        body = np.ascontiguousarray(inner, own.dtype).reshape(len(inner), -1)
         messages = np.zeros((len(inner), *self.shape), np.uint8)
-        messages[:, : _PART.itemsize] = np.array([part], _PART).view(np.uint8)
-        messages[:, _PART.itemsize :][:, : _length(self.parts[part])] = body.view(np.uint8)
+        messages[:, : _PART.itemsize] = numbers.view(np.uint8)
+        messages[:, _PART.itemsize :][:, : _length(own)] = body.view(np.uint8)
         return messages
 
     def unwrap(self, messages: Array) -> Iterator[tuple[int, Ints, Array]]:

@@ -1,13 +1,19 @@
 """The nearest answers that some population could give: projection onto the columns' hull."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from ldpsim.arrays import Floats
-from ldpsim.errors import LimitError
+from ldpsim.arrays import Floats, Ints
+from ldpsim.domain import Number, Text
+from ldpsim.estimate import relaxation
+from ldpsim.estimate.hull import MAX_VALUES, column_scores, least_norm_mixture, onto_hull
 from ldpsim.workloads import Block, Intervals, Workload
-from ldpsim.workloads.queries import check_dense
 
-MAX_VALUES = 1 << 22
+__all__ = ["MAX_VALUES", "column_scores", "least_norm_mixture", "onto_simplex", "project"]
+
+# Past this many values, a sparse program is quicker than mixing columns.
+_FEW_VALUES = 256
 
 
 def onto_simplex(vector: Floats) -> Floats:
@@ -22,72 +28,87 @@ def onto_simplex(vector: Floats) -> Floats:
 
 
 def project(workload: Workload, answers: Floats) -> Floats:
-    """The point nearest to `answers` in the convex hull of the workload's columns."""
-    from scipy.optimize import isotonic_regression
+    """The point nearest to `answers` in the convex hull of the workload's columns.
 
-    queries = workload.blocks[0].queries
-    if len(workload.blocks) == 1 and isinstance(queries, Intervals):
-        values = np.arange(queries.size)
-        if np.array_equal(queries.stops, values + 1):
-            if np.array_equal(queries.starts, values):
-                return onto_simplex(answers)
-            if not queries.starts.any():
-                return np.append(isotonic_regression(answers[:-1]).x.clip(0, 1), 1.0)
-    return _grow_support(workload, answers)
+    Where that is too large to find, it is the nearest in the first of these wider sets that is
+    not: tables that are distributions and agree where they overlap; each block possible on its
+    own; each answer within its limits. All are convex and hold the truth.
 
-
-def _grow_support(workload: Workload, answers: Floats) -> Floats:
-    """Fully corrective Frank–Wolfe: add the values that help most, and solve on those exactly."""
-    domain = workload.domain
-    if domain.size > MAX_VALUES:
-        raise LimitError(
-            f"projecting onto {domain.size:.3g} possible records is past the limit of "
-            f"{MAX_VALUES:,}. Project a workload on fewer attributes"
-        )
-    least, most = workload.limits
-    scale = float(np.linalg.norm(most - least))
-    support, nearest, distance = np.zeros(0, int), (least + most) / 2, np.inf
-    while True:
-        scores = np.broadcast_to(column_scores(workload, answers - nearest), domain.sizes).ravel()
-        if len(support) and scores.max() - nearest @ (answers - nearest) <= 1e-13 * scale**2:
-            return nearest
-        added = min(max(32, len(support)), domain.size)
-        support = np.union1d(support, np.argpartition(scores, -added)[-added:])
-        check_dense(len(workload), len(support))
-        columns = workload.columns(domain.unflatten(support))
-        shares = _least_norm_mixture(columns - answers[:, None])
-        support, nearest = support[shares > 0], columns @ shares
-        previous, distance = distance, float(np.linalg.norm(nearest - answers))
-        if distance >= previous:
-            return nearest
+    >>> from ldpsim.workloads import prefix
+    >>> project(prefix(3), np.array([0.6, 0.4, 1.2])).round(2)
+    array([0.5, 0.5, 1. ])
+    """
+    projected = answers.astype(float)
+    for part, place in _independent(workload):
+        projected[place] = _connected(part, projected[place])
+    return projected.clip(*workload.limits)
 
 
-def _least_norm_mixture(points: Floats) -> Floats:
-    # Minimising ‖Pu‖² + (Σu − 1)² over u ≥ 0 gives a multiple of the best mixture.
-    from scipy.optimize import nnls
+def _independent(workload: Workload) -> Iterator[tuple[Workload, Ints]]:
+    """Sets of blocks that share no attribute with the rest. Means and strings are left out."""
+    from scipy.cluster.hierarchy import DisjointSet
 
-    if len(points) > points.shape[1]:
-        points = np.asarray(np.linalg.qr(points, mode="r"))
-    system = np.vstack(
-        [points / (np.linalg.norm(points, axis=0).max() or 1), np.ones(len(points.T))]
+    domain, members = workload.domain, dict[str, list[tuple[Block, slice]]]()
+    unlisted = {each.name for each in domain if isinstance(each, Number | Text)}
+    sections = [each for each in workload.sections() if unlisted.isdisjoint(each[0].attributes)]
+    linked = DisjointSet(domain.names)
+    for block, _ in sections:
+        for name in block.attributes[1:]:
+            linked.merge(name, block.attributes[0])
+    for section in sections:
+        members.setdefault(linked[section[0].attributes[0]], []).append(section)
+    for root, some in members.items():
+        blocks, places = zip(*some, strict=True)
+        part = domain.select(sorted(linked.subset(root), key=domain.column))
+        yield Workload(part, blocks), np.concatenate([np.arange(p.start, p.stop) for p in places])
+
+
+def _connected(workload: Workload, answers: Floats) -> Floats:
+    blocks, domain = workload.blocks, workload.domain
+    routes = [onto_hull, relaxation.onto_agreeing_tables]
+    sparse = all(block.kind != "matrix" for block in blocks)
+    if domain.size > _FEW_VALUES and sparse and relaxation.is_exact(workload):
+        routes.reverse()
+    for route in [_closed_form, *routes]:
+        if (found := route(workload, answers)) is not None:
+            return found
+    if len(blocks) == 1:
+        return answers
+    return np.concatenate(
+        [
+            _connected(Workload(domain.select(block.attributes), (block,)), answers[place])
+            for block, place in workload.sections()
+        ]
     )
-    weights, _ = nnls(system, np.eye(1, len(system), len(points))[0], maxiter=50 * len(system.T))
-    return np.asarray(weights / weights.sum())
 
 
-def column_scores(workload: Workload, residual: Floats) -> Floats:
-    """Each value's column times the residual, as a tensor that broadcasts to the whole domain."""
+def _closed_form(workload: Workload, answers: Floats) -> Floats | None:
+    """The projection for one table, or for the prefixes of one attribute in each group."""
+    block, queries = workload.blocks[0], workload.blocks[0].queries
+    if len(workload.blocks) > 1 or not isinstance(queries, Intervals):
+        return None
+    cells, last = np.arange(queries.size), workload.domain[block.attributes[-1]]
+    if np.array_equal(queries.starts, cells) and np.array_equal(queries.stops, cells + 1):
+        return onto_simplex(answers)
+    ends = cells.reshape(-1, last.size)[:, : last.levels]
+    starts = np.repeat(ends[:, 0], last.levels)
+    if np.array_equal(queries.starts, starts) and np.array_equal(queries.stops, ends.ravel() + 1):
+        return _onto_curves(answers.reshape(ends.shape), complete=last.levels == last.size).ravel()
+    return None
 
-    def term(block: Block, place: slice) -> tuple[list[int], Floats]:
-        axes = [workload.domain.names.index(name) for name in block.attributes]
-        table = block.queries.adjoint(residual[place]).reshape([sizes[axis] for axis in axes])
-        shape = [size if axis in axes else 1 for axis, size in enumerate(sizes)]
-        return sorted(axes), table.transpose(np.argsort(axes)).reshape(shape)
 
-    # Neighbours in this order share attributes, so most partial sums stay small.
-    sizes = workload.domain.sizes
-    terms = sorted((term(*section) for section in workload.sections()), key=lambda pair: pair[0])
-    tables = [table for _, table in terms]
-    while len(tables) > 1:
-        tables = [sum(tables[at + 1 : at + 2], tables[at]) for at in range(0, len(tables), 2)]
-    return tables[0]
+def _onto_curves(curves: Floats, *, complete: bool) -> Floats:
+    """The nearest rising curves above 0 whose ends sum to 1, or at most 1 if not `complete`."""
+    from scipy.optimize import brentq, isotonic_regression
+
+    def ends(lift: float) -> Floats:
+        # A rising fit ends at the largest mean of a tail. The multiplier lifts each last point.
+        return np.asarray(((tails + lift) / lengths).max(axis=1).clip(0))
+
+    tails, lengths = np.cumsum(curves[:, ::-1], axis=1), np.arange(1, curves.shape[1] + 1)
+    lift = 0.0
+    if complete or ends(0).sum() > 1:
+        reach = float(abs(tails).max()) + 2
+        lift = brentq(lambda lift: ends(lift).sum() - 1, -reach, reach, xtol=1e-15, maxiter=500)
+    lifted = curves + lift * (lengths == len(lengths))
+    return np.array([isotonic_regression(curve).x for curve in lifted]).clip(0)

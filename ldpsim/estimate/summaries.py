@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ldpsim.arrays import Floats, Ints
-from ldpsim.domain import Domain
+from ldpsim.domain import Bins, Domain
 from ldpsim.estimate.noise import Noise
 from ldpsim.workloads import Block, Summary
 from ldpsim.workloads.telemetry import Quantiles, Rate
@@ -23,7 +23,9 @@ _TIE = 1e-12
 
 
 class Figure(NamedTuple):
-    """One row of `Estimate.summaries`. The ends are NaN where no interval exists."""
+    """One row of `Estimate.summaries`. The ends are NaN where no interval exists, and the
+    estimate where the group seems empty.
+    """
 
     query: str
     estimate: Any
@@ -40,11 +42,31 @@ class Answers:
     noise: Noise | None
     failure: float
 
-    def reach(self, first: Ints, second: Ints) -> Floats:
-        """The covariance of pairs of queries, scaled so that its root is an interval's reach."""
+    def reaches(self, parts: Ints, wholes: Ints) -> tuple[Floats, Floats, Floats]:
+        """Var N, Cov(N, D) and Var D, each scaled so that a root is an interval's reach.
+
+        Whatever `stderr` allows for beyond the covariance counts as independent noise.
+        """
         assert self.noise
-        multiplier = np.max(self.noise.multiplier(self.failure))
-        return np.asarray(self.noise.covariance(first, second) * multiplier**2)
+        noise, shared = self.noise, np.zeros(len(parts))
+        own, total = noise.stderr[parts] ** 2, noise.stderr[wholes] ** 2
+        if total.any():
+            shared = noise.covariance(parts, wholes)
+            own = np.maximum(own, noise.covariance(parts, parts))
+            total = np.maximum(total, noise.covariance(wholes, wholes))
+        scale = np.max(noise.multiplier(self.failure)) ** 2
+        return scale * own, scale * shared, scale * total
+
+
+def margins(reaches: tuple[Floats, Floats, Floats], share: float) -> Floats:
+    """The reach of an interval for N − `share`·D."""
+    own, shared, total = reaches
+    return np.asarray(np.sqrt(np.maximum(own - 2 * share * shared + share**2 * total, 0)))
+
+
+def quantile_name(at: float, attribute: str) -> str:
+    """A name such as `p99 of latency`."""
+    return f"p{100 * at:.10g} of {attribute}"
 
 
 @singledispatch
@@ -59,19 +81,26 @@ def _(summary: Quantiles, block: Block, place: slice, answers: Answers) -> Itera
     last = attribute.levels - 1
     by_group = np.arange(place.start, place.stop).reshape(-1, attribute.levels)
     for group, queries in zip(_groups(answers.domain, block), by_group, strict=True):
-        values, total = answers.values[queries], queries[-1:]
-        if answers.noise:
-            own, shared = answers.reach(queries, queries), answers.reach(queries, total)
+        values, noise = answers.values[queries], answers.noise
+        if noise:
+            unbiased, reaches = noise.unbiased[queries], answers.reaches(queries, queries[-1:])
         for at in summary.at:
             # Counting is right for a rising curve, and steady for a noisy one.
-            codes = [np.count_nonzero(values - at * values[-1] < -_TIE)]
-            if answers.noise:
-                excess = answers.noise.unbiased[queries] - at * answers.noise.unbiased[total]
-                reach = np.sqrt(np.maximum(own - 2 * at * shared + at**2 * own[-1], 0)) + _TIE
-                codes.append(np.flatnonzero(excess + reach >= 0).min(initial=codes[0]))
-                codes.append(np.flatnonzero(excess - reach < 0).max(initial=codes[0] - 1) + 1)
-            figures = [attribute.value(min(int(code), last)) for code in codes]
-            yield Figure(f"p{100 * at:g} of {attribute.name}{group}", *figures)
+            code = min(int(np.count_nonzero(values - at * values[-1] < -_TIE)), last)
+            figures = [attribute.value(code) if values[-1] > _TIE else np.nan]
+            if noise:
+                # The true quantile's excess is at least 0, and that of the value before is not.
+                excess, reach = unbiased - at * unbiased[-1], margins(reaches, at) + _TIE
+                low = int(np.flatnonzero(excess + reach >= 0).min(initial=code))
+                high = int(np.flatnonzero(excess - reach < -2 * _TIE).max(initial=code - 1)) + 1
+                if unbiased[-1] <= _TIE:
+                    low, high = 0, last
+                # The values in a bin reach down to its lower edge.
+                least = (
+                    attribute.edges[low] if isinstance(attribute, Bins) else attribute.value(low)
+                )
+                figures += [least, attribute.value(min(high, last))]
+            yield Figure(quantile_name(at, attribute.name) + group, *figures)
 
 
 @summarize.register
@@ -80,16 +109,17 @@ def _(summary: Rate, block: Block, place: slice, answers: Answers) -> Iterator[F
     part = np.arange(place.start, place.stop, 2)
     whole = part + 1
     sizes = answers.values[whole]
-    rates = np.divide(answers.values[part], sizes, np.full(len(part), np.nan), where=sizes > 0)
+    rates = np.divide(answers.values[part], sizes, np.full(len(part), np.nan), where=sizes > _TIE)
     columns = [rates.clip(0, 1)]
     if answers.noise:
         n, d = answers.noise.unbiased[part], answers.noise.unbiased[whole]
-        a = d * d - answers.reach(whole, whole)
-        b = n * d - answers.reach(part, whole)
-        c = n * n - answers.reach(part, part)
+        own, shared, total = answers.reaches(part, whole)
+        a, b = d * d - total, n * d - shared
+        # b² − a·(n² − own), without the terms that cancel.
+        gap = d * d * own - 2 * n * d * shared + n * n * total + shared**2 - own * total
         # A group that cannot be told from an empty one could have any rate.
-        known = (a > 0) & (d > 0)
-        a, root = np.where(known, a, 1), np.sqrt(np.maximum(b * b - a * c, 0))
+        known = (a > 0) & (d > _TIE)
+        a, root = np.where(known, a, 1), np.sqrt(np.maximum(gap, 0))
         columns.append(np.fmin(np.where(known, (b - root) / a - _TIE, 0).clip(0, 1), columns[0]))
         columns.append(np.fmax(np.where(known, (b + root) / a + _TIE, 1).clip(0, 1), columns[0]))
     for group, *figures in zip(_groups(answers.domain, block), *columns, strict=True):

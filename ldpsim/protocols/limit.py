@@ -1,19 +1,65 @@
 """The least risk that any unbiased protocol can have on a workload."""
 
-from functools import lru_cache
+import math
+from contextlib import suppress
+from functools import lru_cache, reduce
+
+import numpy as np
 
 from ldpsim.errors import LimitError, NotApplicableError
-from ldpsim.protocols.bounds import lower_bound
+from ldpsim.protocols.blocks.problems import joined, problems
+from ldpsim.protocols.blocks.selection import shapes
+from ldpsim.protocols.blocks.slicing import in_one_group, public_names
+from ldpsim.protocols.blocks.spectrum import stack_bound
+from ldpsim.protocols.bounds import lower_bound, spectral_bound
 from ldpsim.protocols.request import Request
-from ldpsim.workloads import Workload
+from ldpsim.workloads import Block, Workload
+from ldpsim.workloads.products import Boxes
 
 _MOST_VALUES = 2048
+# A few small problems are also bounded on their own, which is tighter at large ε.
+_FEW, _SMALL = 8, 128
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def workload_bound(workload: Workload, epsilon: float, objective: str) -> float:
-    """The best bound at hand. Every method for one workload shares it."""
-    try:
-        return lower_bound(Request(workload, epsilon).matrix(_MOST_VALUES), epsilon, objective)
-    except (LimitError, NotApplicableError):
+    """The best bound at hand. Every method for one workload shares it.
+
+    Some of the queries, or some of the values, are never harder than all. So where attributes are
+    public, the bound is that within one group, and it holds for protocols that reveal them.
+    """
+    if public := public_names(workload):
+        with suppress(LimitError):
+            within = in_one_group(workload, public)
+            return workload_bound(within, epsilon, objective) if within else 0.0
         return 0.0
+    with suppress(LimitError, NotApplicableError):
+        return lower_bound(Request(workload, epsilon).matrix(_MOST_VALUES), epsilon, objective)
+    found = problems(workload)
+    stacked = [problem for problem in found if shapes(problem.workload)]
+    bounds = [_boxes_bound(block, epsilon, objective) for block in workload.blocks]
+    if stacked:
+        whole = (
+            workload if len(stacked) == len(found) else joined(workload.domain, stacked).workload
+        )
+        bounds.append(stack_bound(whole, epsilon, objective))
+    if len(found) > 1 or len(found[0].names) < len(workload.domain):
+        heaviest = {each.workload: each.weight for each in sorted(found, key=lambda p: p.weight)}
+        small = [each for each in heaviest if shapes(each) and each.domain.size <= _SMALL]
+        for each in small[-_FEW:] + [each for each in heaviest if not shapes(each)][-_FEW:]:
+            bounds.append(heaviest[each] ** 2 * workload_bound(each, epsilon, objective))
+    return max(bounds)
+
+
+def _boxes_bound(block: Block, epsilon: float, objective: str) -> float:
+    """Centring each side can only lower the singular values, which are then products."""
+    queries = block.queries
+    if not isinstance(queries, Boxes) or max(math.prod(s.shape) for s in queries.sides) > 1 << 22:
+        return 0.0
+    sides = [side.rows() for side in queries.sides]
+    values = (
+        np.linalg.svd(rows - rows.mean(axis=1, keepdims=True), compute_uv=False) for rows in sides
+    )
+    scale = block.weight / math.sqrt(queries.shape[1] * (len(block) if objective == "max" else 1))
+    spectrum = scale * reduce(np.kron, values)
+    return spectral_bound(spectrum, epsilon) if spectrum.any() else 0.0

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from operator import xor
+from typing import Any
 
 import numpy as np
 
@@ -71,7 +72,7 @@ def is_table(queries: Queries) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """A block's queries in this basis. The cells of a table are alike, so its first stands for all."""
+    """A block's queries in this basis. A table's cells are alike, so its first stands for all."""
 
     queries: Queries
     grid: Grid
@@ -181,6 +182,19 @@ class Contrasts:
     @property
     def coefficients(self) -> int:
         return int(self.starts[-1])
+
+    def energy(self, *, mean: bool) -> Any:
+        """A sparse (blocks, contrasts) matrix of mean(q_T²), summed or averaged over queries."""
+        from scipy.sparse import csr_array
+
+        entries = []
+        for batch in self.batches:
+            members, ids = batch.tables.members, batch.tables.ids
+            own = batch.shape.energy / (batch.places.shape[1] if mean else 1)
+            entries.append((np.tile(own, len(ids)), np.repeat(members, len(own)), ids.ravel()))
+        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+        blocks = sum(len(batch.places) for batch in self.batches)
+        return csr_array((values, (rows, columns)), (blocks, len(self)))
 
     def tables(
         self, grid: Grid, members: Sequence[int], axes: Sequence[Sequence[int]], sets: Ints

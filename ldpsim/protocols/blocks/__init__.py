@@ -1,8 +1,9 @@
 """Stacks of small workloads on a few attributes each, whose product is never built."""
 
 from ldpsim.protocols.blocks.plans import blocks, using
+from ldpsim.protocols.blocks.public import public
 from ldpsim.protocols.request import Method
 
 __all__ = ["METHODS", "blocks", "using"]
 
-METHODS = {"blocks": Method(blocks)}
+METHODS = {"blocks": Method(blocks), "public": Method(public)}

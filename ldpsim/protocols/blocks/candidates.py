@@ -38,7 +38,7 @@ def demand(workload: Workload, needed: Contrasts) -> Floats:
 
 
 def mean_squares(decoder: MatrixDecoder, grid: Grid) -> Floats:
-    """The mean square of a message's estimate of each φ on uniform data, or ∞ where it is biased."""
+    """The mean square of a message's estimate of each φ on uniform data, or ∞ if biased."""
     basis = grid.functions(np.eye(grid.size))
     biased = abs(basis @ decoder.means - basis).max(axis=1) > 1e-7
     return np.where(biased, np.inf, decoder.variance_of(basis).mean(axis=1).clip(0) + 1)

@@ -1,7 +1,6 @@
 """Designing overlapping parts together, for the decoder that combines them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from ldpsim.protocols.blocks.shares import best_shares
 from ldpsim.protocols.request import Request
 from ldpsim.randomness import integer_weights
 from ldpsim.server.combined import CombinedDecoder
-from ldpsim.server.contrasts import Contrasts, contrasts
+from ldpsim.server.contrasts import contrasts
 from ldpsim.server.decoder import MatrixDecoder
 from ldpsim.server.moments import starts
 from ldpsim.server.sources import Supply
@@ -60,7 +59,8 @@ def _mix(request: Request, found: Sequence[candidates.Candidate]) -> CombinedDec
     workload, needed = request.workload, contrasts(request.workload)
     views, sources = zip(*found, strict=True)
     information = Supply(needed, views, sources).information[:, :-1]
-    energy, importance = _energy(request, needed)
+    importance = np.array([block.weight for block in workload.blocks]) ** 2
+    energy = (needed.energy(mean=request.objective == "max") * importance[:, None]).tocsr()
     base = energy.sum(axis=1)
     ratios, tried = np.ones(len(base)), []
     for _ in range(_ROUNDS):
@@ -79,21 +79,6 @@ def _mix(request: Request, found: Sequence[candidates.Candidate]) -> CombinedDec
         if np.ptp(np.log(ratios / previous)[base > 0]) < _SETTLED:
             break
     return min(tried, key=lambda pair: pair[0])[1]
-
-
-def _energy(request: Request, needed: Contrasts) -> tuple[Any, Floats]:
-    """How much of each block lies in each contrast, and each block's importance."""
-    from scipy.sparse import csr_array
-
-    importance = np.array([block.weight for block in request.workload.blocks]) ** 2
-    entries = []
-    for batch in needed.batches:
-        shape, tables = batch.shape, batch.tables
-        own = shape.energy / (shape.queries.shape[0] if request.objective == "max" else 1)
-        values = np.outer(importance[tables.members], own).ravel()
-        entries.append((values, np.repeat(tables.members, len(own)), tables.ids.ravel()))
-    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-    return csr_array((values, (rows, columns)), (len(importance), len(needed))), importance
 
 
 def _decoder(

@@ -1,4 +1,4 @@
-"""The share of clients for each part, where every contrast pools all the parts that report on it."""
+"""The share of clients for each part, where a contrast pools all the parts that report on it."""
 
 from typing import Any
 
