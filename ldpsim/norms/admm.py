@@ -24,7 +24,7 @@ def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
     """Factors and a witness for a box that does not hold the zero matrix."""
     m, n = box.low.shape
     weights = Weights((m, n), tol)
-    momentum = Momentum(weights, barrier=0.5 * tol)
+    momentum = Momentum(weights, barrier=tol / 2)
     state = Splitting(box, weights, tol)
     best = state.candidate()
     witness = Witness(np.zeros((m, n)), *weights.sides, 0.0)
@@ -39,19 +39,46 @@ def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
             candidate = state.candidate()
             best, excess = min(best, candidate, key=_BOUND), candidate.bound - upper
         if judged or witness.bound * (1 + tol) < best.bound < goal:
-            proof = state.witness()
+            proof = state.witness(thorough=judged)
             witness, deficit = max(witness, proof, key=_BOUND), state.value - proof.bound
         if best.bound <= witness.bound * (1 + tol) or stalls > _PATIENCE:
             break
-        if judged and 1 - witness.bound / best.bound < 0.9 * gap:
-            gap, stalls = 1 - witness.bound / best.bound, 0
-        elif judged:
-            stalls += 1
-            momentum.calm()
-            state.precision = np.float64
+        if judged:
+            momentum.barrier = max(momentum.barrier / 2, tol / 2)
+            now = 1 - witness.bound / best.bound
+            gap, stalls = (now, 0) if now < 0.9 * gap else (gap, stalls + 1)
+            if stalls:
+                witness = max(witness, _single_row_witness(box, tol), key=_BOUND)
+                _unstick(state, momentum, now, candidate.bound - state.longest, abs(deficit))
         excess, deficit = excess / 2, deficit / 2
         momentum.advance(state.row_squares, state.column_squares)
         state.advance()
     pair = factor_under(best.tall, best.gram)
     rows, columns = pair if m >= n else pair[::-1]
     return Factors(rows, columns, best.shift), witness
+
+
+def _unstick(
+    state: Splitting, momentum: Momentum, gap: float, clip_cost: float, deficit: float
+) -> None:
+    """Treat a stall by its cause, which shows in the certificate that lags most."""
+    if clip_cost > 3 * max(deficit, state.longest - state.value):
+        # Entries of tiny weight are frozen outside the box.
+        momentum.barrier = gap / 2
+        state.retune(0.5)
+    else:
+        momentum.calm()
+        state.retune(2 if deficit > 3 * clip_cost else 1)
+
+
+def _single_row_witness(box: Box, tol: float) -> Witness:
+    """γ₂ is at least every entry. In a very wide box that is the answer, and ADMM is slow to it."""
+    U = np.zeros(box.low.shape)
+    top, bottom = box.low.max(axis=1), box.high.min(axis=1)
+    i = np.argmax(top - bottom if box.free_shift else np.maximum(top, -bottom))
+    if box.free_shift or top[i] >= -bottom[i]:
+        U[i, box.low[i].argmax()] = 1
+    if box.free_shift or top[i] < -bottom[i]:
+        U[i, box.high[i].argmin()] = -1
+    p, q = (np.abs(U).sum(axis=axis) + 0.01 * tol / U.shape[1 - axis] for axis in (1, 0))
+    return box.certify(U, p / p.sum(), q / q.sum())

@@ -33,12 +33,11 @@ class Splitting:
         value: The weighted trace norm of X, which estimates the optimum.
         longest: The product of the largest norms of X's factors.
         row_squares, column_squares: All the squared norms of those factors.
-        precision: Single precision is faster, and enough until progress stalls.
     """
 
     def __init__(self, box: Box, weights: Weights, tol: float) -> None:
         """Start at the box's smallest matrix, with the multiplier that would prove it optimal."""
-        self.precision: type = np.float32
+        self._precision: type = np.float32  # Faster, and enough until progress stalls.
         self._box, self._weights, self._tol = box, weights, tol
         self._low, self._high = box.low, box.high
         self._X = self._Z = np.clip(0.0, box.low, box.high)
@@ -46,17 +45,19 @@ class Splitting:
         self._read_weights()
         U, V = self._shrink(self._Z)
         # A high threshold makes the fastest start, and a low one the fastest finish.
-        mean_singular_value = self.value / min(box.low.shape)
-        self._threshold = min(max(2.8 * tol**0.25, 0.3), 1.0) * mean_singular_value
+        share = min(max(2.8 * tol**0.25, 0.3), 1.0)
+        self._threshold = share * self.value / min(box.low.shape)
         self._removed = self._threshold * U @ V.T
         self._clip(self._removed)
 
     def advance(self) -> None:
         """Take one step under the current weights."""
-        if self._Z.dtype != self.precision:
+        if self._Z.dtype != self._precision:
             arrays = self._box.low, self._box.high, self._Z, self._D
             with np.errstate(over="ignore"):  # A side that far away may as well be open.
-                self._low, self._high, self._Z, self._D = (a.astype(self.precision) for a in arrays)
+                self._low, self._high, self._Z, self._D = (
+                    a.astype(self._precision) for a in arrays
+                )
         root_p, root_q = self._root_p, self._root_q
         self._read_weights()
         # Hold diag(√p) D diag(√q) still: its singular values belong at the threshold or below.
@@ -84,10 +85,19 @@ class Splitting:
         vectors = linalg.blas.dtrsm(1.0, np.linalg.cholesky(gram).T, tall.T, trans_a=True).T
         return Candidate(float(np.sqrt(squared_norms(vectors).max() * square)), tall, gram, shift)
 
-    def witness(self) -> Witness:
-        """What the shrinkage removed is a subgradient of the trace norm."""
+    def witness(self, thorough: bool) -> Witness:
+        """What the shrinkage removed, or D, which is sparse and so does better in a wide box."""
         p, q = self._weights.sides
-        return self._box.certify(self._removed * p[:, None] * q, p, q)
+        multipliers = [self._removed, self._D] if thorough else [self._removed]
+        found = [self._box.certify(U * p[:, None] * q, p, q) for U in multipliers]
+        return max(found, key=lambda witness: witness.bound)
+
+    def retune(self, factor: float) -> None:
+        """After a stall, drop single precision and scale the threshold."""
+        self._precision = np.float64
+        if factor < 1 or self._threshold < 0.3 * self.value:
+            self._threshold *= factor
+            self._D *= factor
 
     def _read_weights(self) -> None:
         self._root_p, self._root_q = (np.sqrt(w, dtype=self._Z.dtype) for w in self._weights.sides)

@@ -62,14 +62,20 @@ class Ascent:
         self._slack = slack
         self._history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
         self._value = -np.inf
+        self._failures = 0
         self._logs = self._slope = self._step = np.zeros_like(weights.logs)
 
     def advance(self, value: float, slope: Floats) -> None:
         """Move on from a point with this value and slope, or back up if it was a step down."""
         logs = self._weights.logs
         if value < self._value * (1 - self._slack) and np.abs(self._step).max() > 1e-3:
+            self._failures += 1
+            if self._failures == 2:  # The model is wrong, not just the step's length.
+                self._history.clear()
+                self._step = _PLAIN_STEP * self._slope
             self._step = 0.3 * self._step
         else:
+            self._failures = 0
             if self._value > -np.inf:
                 self._history.appendleft((logs - self._logs, self._slope - slope))
             self._value, self._logs, self._slope = value, logs, slope
@@ -102,7 +108,7 @@ class Momentum:
 
     def __init__(self, weights: Weights, barrier: float) -> None:
         self._weights = weights
-        self._barrier = barrier
+        self.barrier = barrier
         self._rate = _PLAIN_STEP
         self._gains = np.ones_like(weights.logs)
         self._velocity = np.zeros_like(weights.logs)
@@ -112,7 +118,7 @@ class Momentum:
     def advance(self, row_squares: Floats, column_squares: Floats) -> None:
         """Move the weights, given the vectors' squared lengths."""
         weights = self._weights
-        slope = weights.slope(row_squares, column_squares, self._barrier).clip(-0.4, 1)
+        slope = weights.slope(row_squares, column_squares, self.barrier).clip(-0.4, 1)
         # A weight speeds up while its slope keeps its sign, and slows down when that flips.
         self._gains = (self._gains * (1 + 0.3 * np.sign(slope * self._slope))).clip(0.2, 2)
         self._slope = slope
@@ -123,4 +129,4 @@ class Momentum:
 
     def calm(self) -> None:
         """Take shorter steps from now on, since long ones can cycle."""
-        self._rate = max(0.6 * self._rate, 0.1)
+        self._rate = max(0.6 * self._rate, 0.05)
