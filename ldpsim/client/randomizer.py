@@ -9,8 +9,7 @@ import numpy as np
 
 from ldpsim.arrays import Array, Floats, Ints
 from ldpsim.channels import Channel
-from ldpsim.channels.base import check_listable, require
-from ldpsim.channels.choice import view_of
+from ldpsim.channels.base import check_listable
 from ldpsim.domain import Domain
 from ldpsim.randomness import Rng, generator
 from ldpsim.transcript import Transcript, fingerprint
@@ -38,10 +37,6 @@ class Randomizer:
 
     domain: Domain
     parameters: Channel
-
-    def __post_init__(self) -> None:
-        view = view_of(self.domain, self.domain.names, self.parameters)
-        require(view.feeds(self.parameters), "it does not hide every value of the domain")
 
     @property
     def epsilon(self) -> float:

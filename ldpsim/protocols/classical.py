@@ -92,17 +92,19 @@ def projective(size: int, request: Request) -> Projective | Subset:
     wide = len(wide_queries(request.workload.queries))
     most = min(MOST_POINTS, MOST_LISTED // max(wide, 1))
     orders, dimensions, total, through_one, through_two = _geometries()
-    fits = (size <= total) & (total <= min(most, 1 << min(request.max_bits or 62, 62)))
-    held = np.append(through_one[fits] / total[fits], 1 / size)
-    own, other = vote_variances(
-        held, np.append(through_two[fits] / through_one[fits], 0), request.epsilon
-    )
-    if size > most // 2 and not fits.any():
+    fits = (size <= total) & (total <= most)
+    if not fits.any():
         raise NotApplicableError(
             f"its exact variance is too slow for {wide:,} queries that span several of {size:,} "
             "values. 'olh' is about as accurate, and 'hierarchical' suits ranges"
         )
-    best = (own + (size - 1) * other).argmin()
+    fits &= np.log2(total) <= (request.max_bits or MOST_BITS)
+    held = np.append(through_one[fits] / total[fits], 1 / size)
+    shared = np.append(through_two[fits] / through_one[fits], 0)
+    own, other = vote_variances(held, shared, request.epsilon)
+    # A query on several values adds up their cells' variances, much as "total" does.
+    one_cell = request.objective == "max" and not wide
+    best = (np.maximum(own, other) if one_cell else own + (size - 1) * other).argmin()
     if best == fits.sum():
         return grr(size, request)
     order, dimension = int(orders[fits][best]), int(dimensions[fits][best])

@@ -57,5 +57,5 @@ def test_every_subset_is_as_frequent_as_declared(size, members):
 
 
 def test_a_channel_must_hide_the_whole_domain():
-    with pytest.raises(InputError, match="does not hide every value"):
-        Randomizer(Domain.of_sizes([10]), Subset.at(4, 1, 1.0))
+    with pytest.raises(InputError, match="does not cover the domain"):
+        Randomizer(Domain.of_sizes([10]), Subset.at(4, 1, 1.0)).randomize([9])

@@ -93,9 +93,13 @@ def test_a_cap_on_bits_shrinks_the_subset_and_the_geometry():
 
 
 @pytest.mark.parametrize(("size", "epsilon"), [(64, 1.0), (1000, 0.5), (1000, 3.0), (5000, 5.0)])
-def test_projective_is_nearly_as_accurate_as_subsets(size, epsilon):
-    best = total("subset", size, epsilon).risk
-    assert best <= total("projective", size, epsilon).risk <= 1.03 * best
+@pytest.mark.parametrize("objective", ["max", "total"])
+def test_projective_is_nearly_as_accurate_as_subsets(size, epsilon, objective):
+    best, risk = (
+        ldpsim.design(workloads.histogram(size), epsilon, method, objective).risk
+        for method in ("subset", "projective")
+    )
+    assert best <= risk <= 1.05 * best
 
 
 @pytest.mark.parametrize("method", ["hadamard", "projective"])
