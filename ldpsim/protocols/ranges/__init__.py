@@ -1,5 +1,10 @@
-"""Prefixes and ranges over many values."""
+"""Prefixes and ranges over many ordered values."""
 
+from ldpsim.protocols.ranges.bound import long_bound
+from ldpsim.protocols.ranges.trees import haar, hierarchical
+from ldpsim.protocols.ranges.waves import fourier
 from ldpsim.protocols.request import Method
 
-METHODS: dict[str, Method] = {}
+__all__ = ["METHODS", "long_bound"]
+
+METHODS = {"hierarchical": Method(hierarchical), "haar": Method(haar), "fourier": Method(fourier)}

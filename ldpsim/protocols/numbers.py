@@ -1,5 +1,0 @@
-"""Means of bounded numbers."""
-
-from ldpsim.protocols.request import Method
-
-METHODS: dict[str, Method] = {}

@@ -1,0 +1,119 @@
+"""Each client picks a group of the numbers, rounds them, and sends them in one message."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ldpsim.arrays import Floats, Ints
+from ldpsim.channels import Choice
+from ldpsim.channels.rounded import LARGEST_SQUARED, Magnitude, Magnitudes, Rounded
+from ldpsim.errors import LimitError, NotApplicableError
+from ldpsim.protocols.bounds import spectral_bound
+from ldpsim.protocols.numbers.scales import best_scale
+from ldpsim.protocols.request import Request
+from ldpsim.randomness import integer_weights
+from ldpsim.server.means import MeanDecoder, Scale
+from ldpsim.workloads import Workload
+from ldpsim.workloads.numbers import Moments
+
+# A tally counts each message.
+_MOST_TOGETHER = 16
+_MOST_MESSAGES = 1 << 22
+_LEAST_SHARE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class _Grouping:
+    groups: list[Ints]
+    scales: list[Scale]
+    shares: Floats
+    risk: float
+
+
+def rounding(request: Request) -> MeanDecoder:
+    """The size of group, grid and channel with the least risk."""
+    workload = request.workload
+    asked, centres, radii = zip(*_asked(workload), strict=True)
+    numbers = {source: number for number, source in enumerate(dict.fromkeys(asked))}
+    sources, which = list(numbers), np.array([numbers[source] for source in asked])
+    costs = np.zeros(len(sources))
+    merge = np.add if request.objective == "total" else np.maximum
+    merge.at(costs, which, (workload.weights * radii) ** 2)
+
+    sizes = range(1, min(len(costs), _MOST_TOGETHER) + 1)
+    counts = dict.fromkeys(-(-len(costs) // size) for size in sizes)
+    found = [grouping for count in counts if (grouping := _grouped(request, costs, count))]
+    if not found:
+        raise NotApplicableError(f"its messages need more than {request.max_bits} bits")
+    best = min(found, key=lambda grouping: grouping.risk)
+
+    views = tuple(Magnitudes(tuple(sources[at] for at in group)) for group in best.groups)
+    parts = tuple(
+        Rounded(tuple(source.top for source in view.sources), scale.steps, scale.inner)
+        for view, scale in zip(views, best.scales, strict=True)
+    )
+    channel = Choice(integer_weights(best.shares), views, parts)
+    order = np.argsort(np.concatenate(best.groups))[which]
+    scales = tuple(best.scales)
+    return MeanDecoder(channel, workload.domain, scales, order, np.array(centres), np.array(radii))
+
+
+def mean_bound(workload: Workload, epsilon: float, objective: str) -> float:
+    """A risk that no unbiased protocol can beat, from the workload's means. 0 if it has none.
+
+    The hard population holds each number at one of its ends, independently.
+    """
+    radii = {
+        block.attributes: block.weight * block.queries.radius
+        for block in workload.blocks
+        if isinstance(block.queries, Moments) and not workload.domain[block.attributes[0]].public
+    }
+    values = np.array(list(radii.values()))
+    if not values.any():
+        return 0.0
+    if objective == "total":
+        return spectral_bound(values, epsilon)
+    hardest = values.max(keepdims=True)
+    return max(
+        spectral_bound(each, epsilon) for each in (hardest, values**2 / np.hypot.reduce(values))
+    )
+
+
+def _asked(workload: Workload) -> list[tuple[Magnitude, float, float]]:
+    """For each query: its magnitude, and the centre and radius of its range."""
+    asked = []
+    for block in workload.blocks:
+        moments = block.queries
+        if not isinstance(moments, Moments):
+            raise NotApplicableError("it answers only means")
+        column, last = workload.domain.column(block.attributes[0]), max(moments.size - 1, 1)
+        asked.append((Magnitude(column, last), moments.centre, moments.radius))
+        if moments.square:
+            if last > LARGEST_SQUARED * (2 - last % 2):
+                raise LimitError(
+                    f"{block.attributes[0]} has too many whole values for a variance. Declare it "
+                    "as a real number"
+                )
+            asked.append((Magnitude(column, last, True), moments.radius / 2, moments.radius / 2))
+    return asked
+
+
+def _grouped(request: Request, costs: Floats, count: int) -> _Grouping | None:
+    """`count` groups of numbers that matter about equally, and the share that picks each."""
+    total = request.objective == "total"
+    groups = np.array_split(np.argsort(-costs, kind="stable"), count)
+    allowed = min(_MOST_MESSAGES, 1 << min(request.max_bits or 62, 62)) // count
+    messages = min(allowed, 1 << _MOST_TOGETHER)
+    found = [best_scale(len(group), request.epsilon, 1 / count, messages) for group in groups]
+    scales = [scale for scale in found if scale]
+    if len(scales) < count:
+        return None
+    worst = cache(Scale.worst)
+    weights = np.array([costs[group].sum() if total else costs[group].max() for group in groups])
+    # A variance falls about as 1/share.
+    needs = (weights * [worst(scale, 1 / count) for scale in scales]) ** (0.5 if total else 1)
+    shares = needs + (_LEAST_SHARE * needs.max() or 1)
+    shares /= shares.sum()
+    risks = weights * [worst(*pair) for pair in zip(scales, shares.tolist(), strict=True)]
+    return _Grouping(groups, scales, shares, float(risks.sum() if total else risks.max()))

@@ -1,0 +1,86 @@
+"""The best way to send a few numbers in [−1, 1] in one message."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from ldpsim.arrays import Floats
+from ldpsim.cache import cached
+from ldpsim.channels import Subset, Table
+from ldpsim.channels.rounded import MOST_STEPS
+from ldpsim.server.means import Scale
+
+# Below this ε two messages are optimal. Above it the program is large and gains little.
+_PROGRAMMED = (math.log(2), 8.0)
+_OUTPUTS = 40
+_CHECKS_A_STEP = 4
+
+
+@lru_cache(maxsize=256)
+def best_scale(count: int, epsilon: float, share: float, messages: int) -> Scale | None:
+    """The least worst variance for `count` numbers that `share` of the clients send, if any fit."""
+    steps = np.unique(np.geomspace(1, MOST_STEPS, 60).round().astype(int)).tolist()
+    # With more cells than this, most messages would be lies.
+    useful = min(messages, max(2**count, 8 * math.exp(epsilon)))
+    scales = [_responding(count, each, epsilon) for each in steps if (each + 1) ** count <= useful]
+    if count == 1 and _PROGRAMMED[0] < epsilon <= _PROGRAMMED[1] and share > 0.1:
+        scales.append(_programmed(epsilon, share))
+    fitting = [scale for scale in scales if (scale.inner.outcomes or 0) <= messages]
+    return min(fitting, key=lambda scale: scale.worst(share), default=None)
+
+
+def _responding(count: int, steps: int, epsilon: float) -> Scale:
+    """Randomized response on the cells of the grid. One step for one number is Duchi's method."""
+    inner = Subset.at((steps + 1) ** count, 1, epsilon)
+    truthful = float(inner.support.own - inner.support.other)
+    return Scale(inner, count, steps, np.linspace(-1, 1, steps + 1) / truthful)
+
+
+def _programmed(epsilon: float, share: float) -> Scale:
+    steps = 16 if epsilon <= 3 else 32 if epsilon <= 6 else 64
+    probabilities, outputs = cached(_linear_program, epsilon, share, steps)
+    table = Table.rounded(probabilities, epsilon)
+    # The least change to the outputs that makes them unbiased for the table as it is sampled.
+    sampled, grid = table.probabilities().T, np.linspace(-1, 1, steps + 1)
+    values = outputs + np.linalg.lstsq(sampled, grid - sampled @ outputs, rcond=1e-6)[0]
+    return Scale(table, 1, steps, values)
+
+
+def _linear_program(epsilon: float, share: float, steps: int) -> tuple[Floats, Floats]:
+    """Minimise the largest E[Y²]/share − x², over unbiased channels from a grid to fixed outputs.
+
+    Output y has probability floor_y/e^ε + extra[x, y], with extra ≤ (1 − e^−ε)·floor_y. The
+    channel is symmetric, so only x ≥ 0 is written, and y and −y share their floor.
+    """
+    from scipy import sparse
+    from scipy.optimize import linprog
+
+    low, points = math.exp(-epsilon), np.linspace(0, 1, steps // 2 + 1)
+    half = max(_OUTPUTS, steps)
+    outputs = np.linspace(-1.25, 1.25, 2 * half + 1) / math.tanh(epsilon / 2)
+    mirror = np.eye(half + 1)[abs(np.arange(-half, half + 1))]
+    floors = sparse.kron(np.ones((len(points), 1)), mirror)
+    extras = sparse.eye(floors.shape[0])
+    channel = sparse.hstack([extras, low * floors, np.zeros((floors.shape[0], 1))])
+
+    def moments(power: int) -> Floats:
+        return (sparse.kron(sparse.eye(len(points)), outputs**power) @ channel).toarray()
+
+    # Between two points, rounding mixes their second moments.
+    checked = np.linspace(0, 1, _CHECKS_A_STEP * (len(points) - 1) + 1)
+    variances = np.maximum(1 - abs(checked[:, None] - points) / points[1], 0) @ moments(2) / share
+    variances[:, -1] = -1
+    private = sparse.hstack([extras, (low - 1) * floors, np.zeros((floors.shape[0], 1))])
+    solution = linprog(
+        np.eye(1, channel.shape[1], channel.shape[1] - 1)[0],
+        sparse.vstack([private, variances]),
+        np.concatenate([np.zeros(floors.shape[0]), checked**2]),
+        np.vstack([moments(0), moments(1)]),
+        np.concatenate([np.ones(len(points)), points]),
+        method="highs-ds",
+    )
+    right = (channel @ solution.x).reshape(len(points), -1)
+    whole = np.vstack([right[:0:-1, ::-1], (right[:1] + right[:1, ::-1]) / 2, right[1:]]).T
+    used = whole.max(axis=1) > 1e-10
+    return whole[used], outputs[used]
