@@ -227,7 +227,7 @@ class Choice(Channel):
     def index(self, messages: Array) -> Ints:
         if self.outcomes:
             return messages
-        starts = np.cumsum([0, *(len(part.probabilities()) for part in self.parts)])
+        starts = np.cumsum([0, *map(_listed, self.parts)])
         index = np.zeros(len(messages), np.int64)
         for number, rows, inner in self.unwrap(messages):
             index[rows] = starts[number] + self.parts[number].index(inner)
@@ -247,6 +247,13 @@ def groups(labels: Ints, count: int) -> Iterator[tuple[int, Ints]]:
 
 def _length(part: Channel) -> int:
     return part.dtype.itemsize * math.prod(part.shape)
+
+
+def _listed(part: Channel) -> int:
+    """How many rows a part's `probabilities_at` has."""
+    if isinstance(part, Choice):
+        return sum(map(_listed, part.parts))
+    return part.outcomes or len(part.probabilities())
 
 
 def _reads_cells(part: Channel) -> bool:

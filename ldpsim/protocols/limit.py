@@ -12,6 +12,7 @@ from ldpsim.protocols.blocks.selection import shapes
 from ldpsim.protocols.blocks.slicing import in_one_group, public_names
 from ldpsim.protocols.blocks.spectrum import stack_bound
 from ldpsim.protocols.bounds import lower_bound, spectral_bound
+from ldpsim.protocols.ranges.bound import long_bound
 from ldpsim.protocols.request import Request
 from ldpsim.workloads import Block, Workload
 from ldpsim.workloads.products import Boxes
@@ -38,6 +39,8 @@ def workload_bound(workload: Workload, epsilon: float, objective: str) -> float:
     found = problems(workload)
     stacked = [problem for problem in found if shapes(problem.workload)]
     bounds = [_boxes_bound(block, epsilon, objective) for block in workload.blocks]
+    if long := [problem for problem in found if not shapes(problem.workload)]:
+        bounds.append(long_bound(joined(workload.domain, long).workload, epsilon, objective))
     if stacked:
         whole = (
             workload if len(stacked) == len(found) else joined(workload.domain, stacked).workload

@@ -22,6 +22,8 @@ Candidate = tuple[View, Source]
 # Wider tables are tried at these multiples of e^ε cells, within limits on their size and number.
 _WIDTHS = (0.25, 0.7, 1.5)
 _WIDEST = 4096
+_MOST_COVERS = 8
+_MOST_COVERED = 4000
 _MOST_CELLS = 1 << 21
 _MOST_PAIRS = 1 << 23
 
@@ -72,8 +74,8 @@ def even(
     masses = dict(zip(needed.numbers, roots, strict=True))
     two_valued = sum(1 << column for column, size in sizes.items() if size == 2)
     parities = {key: mass for key, mass in masses.items() if not key & ~two_valued}
-    lines = request.max_bits is None or request.max_bits > 1
-    for line in parity_lines(parities) if lines else zip(parities):
+    lines = (line for some in _shuffled(parities) for line in parity_lines(some))
+    for line in dict.fromkeys(zip(parities) if request.max_bits == 1 else lines):
         yield Parities(tuple(tuple(bits(key)) for key in line)), source((2,) * len(line), "total")
     short = sum(1 << column for column in sizes)
     for columns in _wider(request, {k: m for k, m in masses.items() if not k & ~short}, sizes):
@@ -83,6 +85,14 @@ def even(
             yield view, source(view.sizes, "total")
 
 
+def _shuffled(masses: Mapping[int, float]) -> Iterator[Mapping[int, float]]:
+    """The same contrasts in a few orders. A mix of greedy covers is more even than any one."""
+    yield masses
+    keys, rng = list(masses), np.random.default_rng(0)
+    for _ in range(min(_MOST_COVERS, _MOST_COVERED // max(len(keys), 1)) - 1):
+        yield {keys[at]: masses[keys[at]] for at in rng.permutation(len(keys))}
+
+
 def _wider(
     request: Request, masses: Mapping[int, float], sizes: Mapping[int, int]
 ) -> Iterator[tuple[int, ...]]:
@@ -90,7 +100,8 @@ def _wider(
     depth = max((key.bit_count() for key in masses), default=0)
     cells = pairs = 0
     for most in sorted({min(widest, width * math.exp(request.epsilon)) for width in _WIDTHS}):
-        for columns in wider_tables(masses, sizes, most) if masses and most >= 6 else ():
+        orders = _shuffled(masses) if masses and most >= 6 else ()
+        for columns in (each for some in orders for each in wider_tables(some, sizes, most)):
             cells += math.prod(sizes[column] for column in columns)
             pairs += sum(math.comb(len(columns), order + 1) for order in range(depth)) ** 2
             if cells > _MOST_CELLS or pairs > _MOST_PAIRS * (1 + (cells <= _WIDEST)):

@@ -14,7 +14,7 @@ from ldpsim.server.sampled import Part, SampledDecoder
 from ldpsim.workloads import Workload
 
 # A part whose answers are constant needs no clients, but every share is divided by.
-_LEAST_SHARE = 1e-9
+_LEAST_SHARE = 1e-6
 
 
 def sampled(
