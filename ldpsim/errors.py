@@ -31,3 +31,7 @@ class StorageError(LdpsimError, OSError):
 
 class ClusterError(LdpsimError):
     """Workers that cannot be reached, or were lost."""
+
+
+class FormatError(InputError):
+    """A saved file that is damaged, of another kind, or of a newer version."""

@@ -1,4 +1,4 @@
-"""Writing a file so that a reader sees all of it or none."""
+"""Writing a file so that a reader sees all of it or none, and reading with clear errors."""
 
 import os
 import secrets
@@ -7,18 +7,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ldpsim.errors import StorageError
+from ldpsim.errors import InputError, StorageError
 
 PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` only once the block has ended without an error."""
     target = Path(path)
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(6)}.tmp")
+    draft = target.parent / f".{target.name[:64]}.{secrets.token_hex(6)}.tmp"
     try:
-        with draft.open("xb") as file:
+        draft.touch(0o600 if private else 0o666, exist_ok=False)
+        with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -28,3 +29,12 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Turn a failure to read `path` into an `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error

@@ -48,6 +48,8 @@ class Channel(ABC):
 
     def inputs(self, domain: Domain, codes: Ints) -> Ints:
         """What the sampler reads of each client's codes: by default, their cell in the domain."""
+        # A sampler could pass a value that it has no place for on as it is.
+        require(domain.size <= getattr(self, "size", 0), "it does not cover the domain")
         return domain.flatten(codes)
 
     def valid(self, messages: Array) -> Bools:

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import cast
 
 from numpy.typing import ArrayLike
 
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.errors import LimitError, NotApplicableError, PrivacyError
+from ldpsim.protocols import blocks
 from ldpsim.protocols.methods import METHODS
+from ldpsim.protocols.own import REGISTERED
 from ldpsim.protocols.protocol import Protocol
 from ldpsim.protocols.request import OBJECTIVES, Request
-from ldpsim.server import FlatDecoder
+from ldpsim.server import Decoder, FlatDecoder
 from ldpsim.workloads import Workload, as_workload
 
 # Risks this close are equal but for rounding.
@@ -46,14 +49,27 @@ def design(
     if checks.one_of("method", method, method_names()) == "auto":
         return best(request)
     try:
-        return build(request, method)
+        if method in REGISTERED:
+            # A user's own code has no variance or decoder, but otherwise stands in for a protocol.
+            return cast(Protocol, REGISTERED[method](request))
+        return _whole_or_in_parts(request, method)
     except NotApplicableError as error:
         raise NotApplicableError(f"method {method!r} does not apply: {error}") from error
 
 
+def _whole_or_in_parts(request: Request, method: str) -> Protocol:
+    """A method on the whole domain or, where that is too large for it, inside each block."""
+    try:
+        return build(request, method)
+    except (NotApplicableError, LimitError):
+        if len({frozenset(block.attributes) for block in request.workload.blocks}) == 1:
+            raise
+    return _checked(request, method, blocks.using(request, method))
+
+
 def method_names() -> list[str]:
     """What `design` takes as its method."""
-    return ["auto", *METHODS]
+    return ["auto", *METHODS, *REGISTERED]
 
 
 def checked_request(
@@ -76,7 +92,10 @@ def checked_request(
 
 def build(request: Request, method: str) -> Protocol:
     """One named method's protocol, checked against the request."""
-    decoder = METHODS[method].design(request)
+    return _checked(request, method, METHODS[method].design(request))
+
+
+def _checked(request: Request, method: str, decoder: Decoder) -> Protocol:
     channel = decoder.channel
     if channel.epsilon > request.epsilon:
         raise PrivacyError(f"{method} has epsilon {channel.epsilon}, above {request.epsilon:g}")

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
@@ -12,9 +13,10 @@ from ldpsim import checks
 from ldpsim.accounting.epsilon import LARGEST_SAMPLED, SMALLEST
 from ldpsim.errors import InputError, LimitError, NotApplicableError
 from ldpsim.progress import progress
-from ldpsim.protocols.choose import checked_request, design
+from ldpsim.protocols.choose import build, checked_request, design
 from ldpsim.protocols.methods import METHODS
 from ldpsim.protocols.protocol import Protocol
+from ldpsim.protocols.request import Request
 from ldpsim.workloads import Workload
 
 if TYPE_CHECKING:
@@ -47,10 +49,10 @@ def plan(
 
     if [epsilon, clients, alpha].count(None) != 1:
         raise InputError("give two of epsilon, clients and alpha, and the plan finds the third")
-    workload = checked_request(workload, 1.0 if epsilon is None else epsilon, **options).workload
+    request = checked_request(workload, 1.0 if epsilon is None else epsilon, **options)
     rows = []
     for method in progress(METHODS if methods is None else list(methods), "planning"):
-        designer = cache(partial(design, workload, method=method, **options))
+        designer = partial(_design, request, method, methods is not None)
         with suppress(NotApplicableError, LimitError):
             if epsilon is None:
                 assert alpha is not None
@@ -61,6 +63,17 @@ def plan(
     unknown = "epsilon" if epsilon is None else "clients" if clients is None else "alpha"
     table = pd.DataFrame(rows, columns=COLUMNS)
     return table.sort_values([unknown, "risk", "bits"], ignore_index=True)
+
+
+def _design(request: Request, method: str, named: bool, epsilon: float) -> Protocol:
+    """Only a method that was asked for by name is tried inside each block of a large stack."""
+    if not named:
+        return build(replace(request, epsilon=epsilon), method)
+    options: Any = {"prior": request.prior, "max_bits": request.max_bits}
+    protocol = design(request.workload, epsilon, method, request.objective, **options)
+    if not isinstance(protocol, Protocol):
+        raise NotApplicableError("its variance is not known")
+    return protocol
 
 
 def plan_row(

@@ -26,6 +26,8 @@ _KINDS = {
     "disjunctions": ("order",),
     "prefix": ("by",),
     "ranges": ("between", "random"),
+    "joint_prefix": (),
+    "rectangles": (),
     "quantiles": ("at", "by"),
     "rate": ("of", "by"),
     "mean": ("variance",),
@@ -45,6 +47,8 @@ class WorkloadSpec(Spec):
     disjunctions: Names | None = Field(None, description="The ORs of every `order` of these.")
     prefix: Typed | None = Field(None, description="This attribute's distribution function.")
     ranges: Typed | None = Field(None, description="The share in each range of this attribute.")
+    joint_prefix: Names | None = Field(None, description="Their joint distribution function.")
+    rectangles: Names | None = Field(None, description="The share in each box of these attributes.")
     quantiles: Typed | None = Field(None, description="This attribute's quantiles.")
     rate: Typed | None = Field(None, description="How often this attribute is yes, or `of`.")
     mean: Names | None = Field(None, description="The mean of each of these numbers.")
@@ -90,6 +94,10 @@ class WorkloadSpec(Spec):
                 return workloads.prefix(domain, self.prefix, by)
             case "ranges":
                 return self._ranges(domain.select(str(self.ranges)))
+            case "joint_prefix":
+                return workloads.joint_prefix(domain, [some(self.joint_prefix).names])
+            case "rectangles":
+                return workloads.rectangles(domain, [some(self.rectangles).names])
             case "quantiles":
                 return workloads.quantiles(domain, self.quantiles, self.at or 0.5, by)
             case "rate":

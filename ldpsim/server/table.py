@@ -8,6 +8,7 @@ import numpy as np
 
 from ldpsim.arrays import Floats
 from ldpsim.channels import Channel
+from ldpsim.errors import InputError
 from ldpsim.server.decoder import MatrixDecoder
 from ldpsim.transcript import Tally
 from ldpsim.workloads import Queries
@@ -27,6 +28,10 @@ class TableDecoder(MatrixDecoder):
     channel: Channel
     queries: Queries
     prior: Floats
+
+    def __post_init__(self) -> None:
+        if self.prior.shape != self.queries.shape[1:] or not self.prior.min() >= 0:
+            raise InputError("the prior needs a probability for each value")
 
     @cached_property
     def probabilities(self) -> Floats:

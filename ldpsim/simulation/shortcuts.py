@@ -10,6 +10,8 @@ import numpy as np
 from ldpsim.arrays import Array, Ints
 from ldpsim.channels import BitVector, Channel, Choice, GaussianCap, Subset, SupportChannel, Table
 from ldpsim.channels.base import MAX_LISTED_ENTRIES
+from ldpsim.channels.choice import groups
+from ldpsim.channels.groups import Groups
 from ldpsim.randomness import TOTAL
 from ldpsim.server.sums import empty_sums
 from ldpsim.simulation import gaussian
@@ -38,7 +40,11 @@ class Shortcut:
 @singledispatch
 def shortcut(channel: Channel, rows: int, clients: float) -> Shortcut | None:
     """The shortcut for that many clients, who hold at most `rows` different inputs."""
-    return None
+    # By default, a tally counts each message. That is a multinomial, if they can be listed.
+    size = getattr(channel, "size", math.inf)
+    if not channel.outcomes or channel.outcomes * size > MAX_LISTED_ENTRIES:
+        return None
+    return Shortcut(partial(_listed, channel), (min(rows, size) + size / 8) * channel.outcomes)
 
 
 @shortcut.register
@@ -56,9 +62,7 @@ def _(channel: SupportChannel, rows: int, clients: float) -> Shortcut | None:
     if isinstance(channel, Subset) and channel.members == 1:
         return Shortcut(partial(_responses, channel), 2 * channel.size)
     if channel.outcomes:
-        listable = channel.outcomes * channel.size <= MAX_LISTED_ENTRIES
-        cost = min(rows, channel.size) * channel.outcomes + channel.outcomes * channel.size / 8
-        return Shortcut(partial(_listed, channel), cost) if listable else None
+        return shortcut.dispatch(Channel)(channel, rows, clients)
     other = channel.support.other
     if clients * other * (1 - other) < _NORMAL_VARIANCE:
         return None
@@ -80,6 +84,15 @@ def _(channel: Choice, rows: int, clients: float) -> Shortcut | None:
         return None
     cost = sum(rows + part.cost + 500 for part in parts)
     return Shortcut(partial(_choices, channel, parts), cost, all(part.exact for part in parts))
+
+
+@shortcut.register
+def _(channel: Groups, rows: int, clients: float) -> Shortcut | None:
+    inner = shortcut(channel.part, rows, clients / channel.count)
+    if inner is None:
+        return None
+    cost = min(rows, channel.count) * (inner.cost + 500)
+    return Shortcut(partial(_groups, channel, inner), cost, inner.exact)
 
 
 def _listed(channel: Channel, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
@@ -118,6 +131,16 @@ def _choices(
             else empty_sums(part)
         )
     return np.concatenate([sizes, *sums])
+
+
+def _groups(
+    channel: Groups, inner: Shortcut, inputs: Ints, counts: Ints, rng: np.random.Generator
+) -> Array:
+    members, values = channel.cells.read(inputs), channel.view.read(inputs)
+    sums = [empty_sums(channel.part)] * channel.count
+    for group, rows in groups(np.where(counts > 0, members, -1), channel.count):
+        sums[group] = inner.draw(values[rows], counts[rows], rng)
+    return np.concatenate([np.bincount(members, counts, channel.count).astype(np.int64), *sums])
 
 
 def cost_of_client(channel: Channel) -> float:

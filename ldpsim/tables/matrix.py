@@ -13,9 +13,9 @@ from ldpsim.domain.cells import is_missing
 from ldpsim.domain.names import fold, show
 from ldpsim.domain.numerals import Marks, is_number, parse_numbers, why_no_number
 from ldpsim.errors import InputError, LimitError
-from ldpsim.files import PathLike
+from ldpsim.files import PathLike, reading
 from ldpsim.tables.records import Record, first_records, guess_separator, ragged, records
-from ldpsim.tables.source import Source, open_source, reading
+from ldpsim.tables.source import Source, open_source
 
 MAX_ENTRIES = 1 << 26
 MAX_MATRIX_BYTES = 1 << 31

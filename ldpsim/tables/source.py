@@ -10,7 +10,7 @@ from typing import TextIO
 import numpy as np
 
 from ldpsim.errors import InputError, LimitError
-from ldpsim.files import PathLike
+from ldpsim.files import PathLike, reading
 
 BLOCK_CHARS = 1 << 21
 MAX_LINE_CHARS = 1 << 23
@@ -93,15 +93,6 @@ class Source:
                 f"{self.path}: the file is past the limit of {self._max_bytes >> 20:,} MiB. "
                 f"{self._advice}"
             )
-
-
-@contextmanager
-def reading(path: PathLike) -> Iterator[None]:
-    """Turn a failure to read `path` into an `InputError`."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
 
 
 @contextmanager

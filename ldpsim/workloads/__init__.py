@@ -1,6 +1,7 @@
 """The questions that a protocol answers."""
 
 from ldpsim.workloads.disjunctions import disjunctions
+from ldpsim.workloads.products import joint_prefix, rectangles
 from ldpsim.workloads.queries import Dense, Intervals, Queries
 from ldpsim.workloads.standard import (
     all_ranges,
@@ -30,11 +31,13 @@ __all__ = [
     "from_matrix",
     "hierarchy",
     "histogram",
+    "joint_prefix",
     "marginals",
     "parities",
     "prefix",
     "quantiles",
     "ranges",
     "rate",
+    "rectangles",
     "stack",
 ]

@@ -64,7 +64,11 @@ def findings(results: Results, workload: Workload, options: EstimateOptions) -> 
     estimates = results.estimates[(results.estimates[keys] == lead[keys]).all(axis=1)]
     about = f"{lead['method']} at {_describe(lead, setting)}, in the first trial."
     return Findings(
-        [*_verdict(means, ranked, lead, metric), *_caveats(means, lead, options)],
+        [
+            *_verdict(means, ranked, lead, metric),
+            *_caveats(means, lead, options),
+            *in_the_clear(workload),
+        ],
         details if len(means) <= _MOST_ROWS else _overview(means, setting, metric, lead["trust"]),
         [*answer_plots(workload, estimates, about), *_sweeps(means, lead, setting, metric)],
         details,
@@ -159,6 +163,12 @@ def _caveats(
                 "clients or more were drawn from a normal distribution with the exact mean and "
                 "covariance. designs.csv says which."
             )
+
+
+def in_the_clear(workload: Workload) -> Iterator[str]:
+    """A sentence on the public attributes, if there are any."""
+    if names := [attribute.name for attribute in workload.domain if attribute.public]:
+        yield f"Clients may send {' and '.join(names)} in the clear. ε protects only the rest."
 
 
 def limit_in_words(overhead: float) -> str:

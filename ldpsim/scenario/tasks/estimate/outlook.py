@@ -7,12 +7,13 @@ import pandas as pd
 
 from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.protocols import plan
+from ldpsim.protocols.blocks.resolution import unresolved
 from ldpsim.protocols.planning import plan_row
 from ldpsim.scenario.report import number
 from ldpsim.scenario.spec import ChannelSpec
 from ldpsim.scenario.task import Findings, Goal
 from ldpsim.scenario.tasks.estimate.contenders import Designer
-from ldpsim.scenario.tasks.estimate.findings import limit_in_words, rounded_up
+from ldpsim.scenario.tasks.estimate.findings import in_the_clear, limit_in_words, rounded_up
 from ldpsim.scenario.tasks.estimate.options import EstimateOptions
 
 _HEADINGS = {
@@ -46,7 +47,9 @@ def outlook(designer: Designer, options: EstimateOptions, goal: Goal) -> Finding
             row = plan_row(designer.from_file(method), goal.clients, alpha, beta)
             tables.append(pd.DataFrame([row]))
     table = pd.concat(tables).assign(overhead=lambda rows: rounded_up(rows["overhead"]))
-    return Findings(conclusion, table.rename(columns=_HEADINGS))
+    return Findings(
+        [*conclusion, *in_the_clear(designer.workload)], table.rename(columns=_HEADINGS)
+    )
 
 
 def _in_words(designer: Designer, table: pd.DataFrame, beta: float, goal: Goal) -> Iterator[str]:
@@ -61,3 +64,7 @@ def _in_words(designer: Designer, table: pd.DataFrame, beta: float, goal: Goal) 
     if auto.method != best["method"]:
         sentence += f" auto goes by the variance, and picks {auto.method}."
     yield sentence
+    for clients in (
+        [goal.clients] if goal.clients else designer.scenario.spec.clients or [best["clients"]]
+    ):
+        yield from unresolved(auto, clients, 1 - beta)

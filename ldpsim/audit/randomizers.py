@@ -1,0 +1,74 @@
+"""Auditing one of our own randomizers, on the bytes that a transcript would hold."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ldpsim.arrays import Array, Ints
+from ldpsim.audit.search import Audit, search
+from ldpsim.client import Randomizer
+from ldpsim.domain import Domain, Text
+from ldpsim.errors import NotApplicableError
+from ldpsim.randomness import Rng, generator
+
+_SAMPLES = 500_000
+_MOST_ENTRIES = 1 << 23
+
+
+def audit_randomizer(
+    subject: Any, samples: int | None = None, confidence: float = 0.99, rng: Rng = None
+) -> Audit:
+    """The exact ε of a randomizer, or of what has one, and a measured lower bound.
+
+    >>> from ldpsim import design, workloads
+    >>> found = audit_randomizer(design(workloads.histogram(4), 1.0, "grr"), 50_000, rng=0)
+    >>> 0.9 < found.lower_bound <= found.exact <= 1
+    True
+    """
+    randomizer: Randomizer = getattr(subject, "randomizer", subject)
+    channel, domain = randomizer.parameters, randomizer.domain
+    source = None if rng is None else generator(rng)
+    rows = _candidates(randomizer)
+
+    def draw(chosen: Sequence[int], count: int) -> list[Array]:
+        copies = (np.repeat(rows[[at]], count, axis=0) for at in chosen)
+        return [
+            randomizer.randomize_codes(each, source).messages.reshape(count, -1) for each in copies
+        ]
+
+    if samples is None:
+        samples = max(1000, min(_SAMPLES, _MOST_ENTRIES // math.prod(channel.shape)))
+    found = search(draw, [_describe(domain, row) for row in rows], samples, confidence)
+    return replace(found, exact=randomizer.epsilon)
+
+
+def _candidates(randomizer: Randomizer) -> Ints:
+    """Records that are likely to be far apart. Public attributes are the same in all of them."""
+    domain = randomizer.domain
+    columns = [
+        each.encode(["a" * each.max_bytes, "z" * each.max_bytes, "m"])
+        if isinstance(each, Text)
+        else np.array([[0], [each.levels - 1], [each.size // 2]])
+        for each in domain
+    ]
+    rows = np.hstack([part * (not each.public) for part, each in zip(columns, domain, strict=True)])
+    if not any(each.public for each in domain):
+        with suppress(NotApplicableError):
+            table = randomizer.channel()
+            row = table[(table.max(axis=1) * np.ptp(np.log(table + 1e-300), axis=1) ** 16).argmax()]
+            rows = np.vstack([rows[:2], domain.unflatten([row.argmin(), row.argmax()])])
+    distinct = np.unique(rows, axis=0)
+    return distinct if len(distinct) > 1 else rows[:2]
+
+
+def _describe(domain: Domain, row: Ints) -> str:
+    parts = []
+    for each in list(domain)[:3]:
+        codes = row[domain.column(each.name) :][: each.width]
+        text = isinstance(each, Text) and f"{each.name} = {each.decode(codes[None])[0]}"
+        parts.append(text or each.equals(int(codes[0])))
+    return "[" + ", ".join(parts) + ", …" * (len(domain) > 3) + "]"

@@ -1,0 +1,74 @@
+"""The server's side: stream any number of files into one tally."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ldpsim.errors import FormatError, InputError
+from ldpsim.files import PathLike
+from ldpsim.progress import progress
+from ldpsim.protocols import Protocol
+from ldpsim.server import Aggregator
+from ldpsim.storage import batches, container, lines
+from ldpsim.transcript import Tally
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = ["query", "estimate", "low", "high"]
+
+
+def aggregate(protocol: Any, paths: PathLike | Iterable[PathLike]) -> Tally:
+    """The tally of saved transcripts, saved tallies and text files of messages.
+
+    `protocol` may be a learner or a refuter too. Memory does not grow with the messages.
+    """
+    aggregator: Aggregator = protocol.aggregator
+    total, sources = aggregator.tally([]), dict[str, PathLike]()
+    for path in progress([paths] if isinstance(paths, str | os.PathLike) else paths, "reading"):
+        with container.naming(path):
+            part = _read(aggregator, path)
+        for batch in part.batches:
+            if batch in sources:
+                raise InputError(f"{path}: a batch in it is also in {sources[batch]}. Give it once")
+            sources[batch] = path
+        total += replace(part, batches=frozenset())
+    return replace(total, batches=frozenset(sources))
+
+
+def conclude(
+    protocol: Any, tally: Tally, level: float = 0.95, *, simultaneous: bool = False
+) -> tuple["pd.DataFrame", str]:
+    """A table of `COLUMNS`, and a learner's or a refuter's decision in words."""
+    import pandas as pd
+
+    if not isinstance(protocol, Protocol):
+        decision = protocol.decide(tally)
+        return decision.to_frame()[COLUMNS], str(decision)
+    estimate = protocol.aggregator.estimate(tally)
+    table, figures = estimate.to_frame(level, simultaneous=simultaneous), estimate.summaries(level)
+    return pd.concat([table[COLUMNS], figures]) if len(figures) else table[COLUMNS], ""
+
+
+def _read(aggregator: Aggregator, path: PathLike) -> Tally:
+    kind = container.kind_of(path)
+    if kind == "tally":
+        return aggregator.tally(batches.read_tally(path))
+    if kind is None:
+        return _read_lines(aggregator, path)
+    with batches.open_transcript(path) as (empty, chunks):
+        return sum(map(aggregator.count, chunks), aggregator.tally(empty))
+
+
+def _read_lines(aggregator: Aggregator, path: PathLike) -> Tally:
+    if not aggregator.decoder.channel.outcomes:
+        raise FormatError("this is no ldpsim transcript or tally, or its start is damaged")
+    total = aggregator.tally([])
+    for some in lines.read_lines(path):
+        if some.fingerprints - {aggregator.fingerprint}:
+            raise InputError("these messages come from another randomizer than this protocol's")
+        total += aggregator.count(some.messages)
+    if not total.count:
+        raise FormatError("this is no transcript or tally, and no line of it is a valid message")
+    return replace(total, batches=frozenset([lines.batch_of(path)]))

@@ -1,0 +1,35 @@
+"""From a scenario to the one protocol that is deployed."""
+
+from typing import Any
+
+from ldpsim.accounting.epsilon import check_epsilon
+from ldpsim.deploy.saving import save
+from ldpsim.errors import InputError
+from ldpsim.files import PathLike
+from ldpsim.scenario.task import Task
+from ldpsim.storage.protocols import TableForm
+
+
+def save_design(task: Task, out: PathLike, method: str | None, epsilon: float | None) -> Any:
+    """Design from the scenario's public parts alone, and save the result."""
+    scenario, spec = task.scenario, task.scenario.spec
+    for name, attribute in spec.domain.items():
+        if attribute.drafted:
+            raise scenario.document.error(
+                ["domain", name],
+                f"{name} was guessed from private data, where a rare value can give a person away. "
+                "Declare it from public knowledge, and remove `drafted`",
+            )
+    methods = [each if isinstance(each, str) else each.label for each in spec.methods or ["auto"]]
+    for key, given, listed in ("epsilon", epsilon, spec.epsilon), ("method", method, methods):
+        if given is None and len(listed) > 1:
+            raise InputError(
+                f"the scenario lists {len(listed)} of them, so choose one with --{key}"
+            )
+    chosen = check_epsilon(spec.epsilon[0] if epsilon is None else epsilon)
+    with scenario.at("task"):
+        designed = task.protocol(method or methods[0], chosen)
+    people = spec.population
+    form = TableForm(people.columns, people.count, people.id) if people else None
+    save(designed, out, table=form)
+    return designed

@@ -1,0 +1,131 @@
+"""The frame that protocols, transcripts, tallies and memos share.
+
+A file is the line `ldpsim KIND VERSION`, one line of JSON, a payload, and the SHA-256 of all that.
+"""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ldpsim.errors import FormatError, InputError, LdpsimError, LimitError
+from ldpsim.files import PathLike, atomic_write, reading
+
+VERSION = 1
+MAX_HEADER_BYTES = 1 << 27
+# For every kind but transcripts, which are streamed.
+MAX_PAYLOAD_BYTES = 1 << 30
+
+_FIRST_LINE = re.compile(rb"ldpsim ([a-z]+) ([1-9]\d{0,8})\n")
+_SEAL_BYTES = 32
+_BLOCK = 1 << 20
+# What a header with the wrong structure leads to.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+
+
+def write(
+    path: PathLike,
+    kind: str,
+    header: dict[str, Any],
+    payload: Iterable[bytes],
+    *,
+    private: bool = False,
+) -> None:
+    """Write a whole file, or nothing."""
+    text = json.dumps(header, separators=(",", ":"), allow_nan=False).encode()
+    if len(text) >= MAX_HEADER_BYTES:
+        raise LimitError(f"this {kind} is past the limit of a file. Ask fewer questions in each")
+    with atomic_write(path, private=private) as file:
+        seal = hashlib.sha256(start := b"ldpsim %b %d\n%b\n" % (kind.encode(), VERSION, text))
+        file.write(start)
+        for piece in payload:
+            seal.update(piece)
+            file.write(piece)
+        file.write(seal.digest())
+
+
+def kind_of(path: PathLike) -> str | None:
+    """What a file says that it is, or None if it is not one of ours."""
+    with reading(path), Path(path).open("rb") as file:
+        first = _FIRST_LINE.fullmatch(file.readline(64))
+    return first[1].decode() if first else None
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A file whose checksum holds, positioned at its payload of `size` bytes."""
+
+    header: Any
+    size: int
+    file: BinaryIO
+
+    def payload(self) -> bytes:
+        """The whole payload."""
+        check_payload(self.size)
+        return self.file.read(self.size)
+
+
+def check_payload(size: int) -> None:
+    """Refuse to hold a huge payload at once."""
+    if size > MAX_PAYLOAD_BYTES:
+        raise LimitError(f"{size:,} bytes are past the limit of {MAX_PAYLOAD_BYTES:,}. Split it")
+
+
+@contextmanager
+def opened(path: PathLike, kind: str) -> Iterator[Opened]:
+    """Check a file and open it. Whatever goes wrong inside the block names the file."""
+    with reading(path), Path(path).open("rb") as file, naming(path):
+        first = _FIRST_LINE.fullmatch(line := file.readline(64))
+        if not first:
+            raise FormatError(f"this is no ldpsim {kind}, or its start is damaged")
+        if first[1].decode() != kind:
+            raise FormatError(f"this is a {first[1].decode()}, where a {kind} is needed")
+        if int(first[2]) > VERSION:
+            raise FormatError(f"this {kind} has the newer format {int(first[2])}. Upgrade ldpsim")
+        end = os.fstat(file.fileno()).st_size - _SEAL_BYTES
+        if kind != "transcript":
+            check_payload(end - MAX_HEADER_BYTES)
+        _check_seal(file, end)
+        file.seek(len(line))
+        try:
+            yield Opened(json.loads(file.readline(MAX_HEADER_BYTES)), end - file.tell(), file)
+        except LdpsimError:
+            raise
+        except _MALFORMED as error:
+            raise FormatError(f"this is no valid {kind} ({error!r:.200})") from error
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Put the file's name before any of our errors from inside, unless it is there."""
+    try:
+        yield
+    except LdpsimError as error:
+        if not str(error).startswith((f"{path}:", f"cannot read {path}:")):
+            error.args = (f"{path}: {error}",)
+        raise
+
+
+def check_replaceable(path: PathLike, kind: str | None, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse to write over an input, or over a file of another kind."""
+    target = Path(path)
+    if not target.is_file() or not target.stat().st_size:
+        return
+    if any(target.resolve() == Path(each).resolve() for each in inputs):
+        raise InputError(f"{path} is an input of this command. Write to another file")
+    if (found := kind_of(path)) != kind:
+        raise InputError(f"{path} holds {f'a {found}' if found else 'other data'}. Write elsewhere")
+
+
+def _check_seal(file: BinaryIO, end: int) -> None:
+    seal = hashlib.sha256()
+    file.seek(0)
+    for start in range(0, end, _BLOCK):
+        seal.update(file.read(min(_BLOCK, end - start)))
+    if file.read() != seal.digest():
+        raise FormatError("this file was cut short or altered: its checksum does not match")

@@ -1,0 +1,101 @@
+"""Protocols on disk. The client's half can be read without loading any server code."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ldpsim import checks
+from ldpsim.channels import Channel
+from ldpsim.domain import Domain
+from ldpsim.errors import FormatError, InputError
+from ldpsim.files import PathLike
+from ldpsim.storage import container
+from ldpsim.storage.records import Packer, Unpacker
+from ldpsim.transcript import fingerprint
+
+
+@dataclass(frozen=True)
+class TableForm:
+    """How the clients' tables are laid out, as in `read_table`."""
+
+    columns: Sequence[str] | None = None
+    count: str | None = None
+    id: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ClientHalf:
+    """What a client reads of a protocol file. `claim` is the ε that the file says it has."""
+
+    domain: Domain
+    channel: Channel
+    claim: float
+    table: TableForm
+
+
+def write_protocol(path: PathLike, client: ClientHalf, server: object) -> None:
+    """Write both halves. A different protocol at `path` is never replaced."""
+    name = fingerprint(client.domain, client.channel)
+    container.check_replaceable(path, "protocol")
+    if Path(path).is_file() and Path(path).stat().st_size:
+        with container.opened(path, "protocol") as opened:
+            if opened.header["fingerprint"] != name:
+                raise InputError(
+                    "this is a different protocol, and transcripts made with it can be read "
+                    "with no other. Write to another file"
+                )
+    packer = Packer()
+    header = {
+        "fingerprint": name,
+        "epsilon": client.claim,
+        "table": asdict(client.table),
+        "domain": packer.pack(client.domain),
+        "channel": packer.pack(client.channel),
+        "server": packer.pack(server),
+        "nodes": packer.nodes,
+    }
+    container.check_payload(len(packer.data))
+    container.write(path, "protocol", header, [zlib.compress(packer.data, 3)])
+
+
+def read_client(path: PathLike) -> ClientHalf:
+    """The client's half. Nothing in it is trusted but what the channel can work out itself."""
+    with _unpacking(path, lambda module: module.startswith("channels.")) as (header, unpacker):
+        domain, channel = unpacker.unpack(header["domain"]), unpacker.unpack(header["channel"])
+        if not isinstance(domain, Domain) or not isinstance(channel, Channel):
+            raise FormatError("it holds no domain or no channel")
+        _check_fingerprint(header, fingerprint(domain, channel))
+        table = TableForm(**header["table"])
+        if not all(
+            isinstance(name, str | None) for name in (*(table.columns or ()), table.count, table.id)
+        ):
+            raise FormatError("the names of a table's columns must be text")
+        return ClientHalf(domain, channel, checks.real("epsilon", header["epsilon"]), table)
+
+
+def read_server(path: PathLike) -> Any:
+    """The protocol, learner or refuter that was saved."""
+    with _unpacking(path, lambda module: True) as (header, unpacker):
+        server = unpacker.unpack(header["server"])
+        _check_fingerprint(header, server.aggregator.fingerprint)
+        return server
+
+
+@contextmanager
+def _unpacking(path: PathLike, allowed: Callable[[str], bool]) -> Iterator[tuple[Any, Unpacker]]:
+    with container.opened(path, "protocol") as opened:
+        stream = zlib.decompressobj()
+        try:
+            data = stream.decompress(opened.payload(), container.MAX_PAYLOAD_BYTES + 1)
+        except zlib.error as error:
+            raise FormatError(f"its arrays cannot be read ({error})") from error
+        container.check_payload(len(data))
+        yield opened.header, Unpacker(opened.header["nodes"], data, allowed)
+
+
+def _check_fingerprint(header: Any, found: str) -> None:
+    if header["fingerprint"] != found:
+        raise FormatError("its parameters do not match its fingerprint")

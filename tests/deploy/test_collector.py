@@ -1,0 +1,137 @@
+import re
+import subprocess
+import sys
+import tracemalloc
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ldpsim
+from ldpsim import FormatError, InputError, workloads
+from tests.scenarios import ldpsim_command, write_scenario
+
+TABLE = ldpsim.design(workloads.prefix(4), 1.0, "channel")
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture(autouse=True)
+def _work_in(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_three_commands_cover_the_truth(tmp_path):
+    """The intervals hold all at once with probability 1 − 1e-7."""
+    task = {"workload": {"quantiles": "x"}}
+    population = {"file": "never-read.csv", "columns": ["note", "x"]}
+    path = write_scenario(tmp_path, task, population=population, methods=["auto", "grr"])
+    assert "--method" in ldpsim_command("design", path, "--out", "p", cwd=tmp_path).stderr
+    ldpsim_command("design", path, "--out", "p", "--method", "auto", cwd=tmp_path, check=True)
+    for part, value in ("a", 2), ("b", 5):
+        Path(part).write_text(f"hello, {value}\n" * 50_000)
+        ldpsim_command("randomize", "p", part, "--out", f"{part}.t", cwd=tmp_path, check=True)
+    arguments = [
+        "aggregate",
+        "p",
+        "a.t",
+        "b.t",
+        "--out",
+        "e.csv",
+        "--level",
+        "0.9999999",
+        "--simultaneous",
+    ]
+    assert "100,000 messages" in ldpsim_command(*arguments, cwd=tmp_path).stdout
+    found, truth = pd.read_csv("e.csv"), [0, 0, 0.5, 0.5, 0.5, 1, 1, 1, 2]
+    assert " ".join(found) == "query estimate low high"
+    assert ((found["low"] <= truth) & (truth <= found["high"])).all()
+    assert (found["high"] - found["low"])[:8].max() < 0.1
+
+
+def test_design_refuses_a_drafted_attribute(tmp_path):
+    domain = {"x": {"min": 0, "max": 7, "drafted": True}}
+    path = write_scenario(tmp_path, domain=domain, methods="grr")
+    refused = ldpsim_command("design", path, "--out", "p", cwd=tmp_path)
+    assert (refused.returncode, "private data" in refused.stderr) == (2, True)
+
+
+def test_a_repeated_batch_and_another_randomizer_are_named():
+    first, second = (TABLE.randomizer.randomize([0, 1]) for _ in range(2))
+    ldpsim.save(first, "first")
+    ldpsim.save(TABLE.aggregator.tally([first, second]), "both")
+    with pytest.raises(InputError, match="first: a batch in it is also in both"):
+        ldpsim.aggregate(TABLE, ["both", "first"])
+    for path in "first", "both":
+        with pytest.raises(InputError, match=f"{path}: .* another randomizer"):
+            ldpsim.aggregate(ldpsim.design(workloads.prefix(4), 1.1, "channel"), path)
+
+
+@pytest.mark.parametrize(
+    ("method", "spoil"),
+    [
+        ("grr", [5, 255]),
+        ("oue", [[32], [255]]),
+        ("subset", [[0], [31]]),
+        ("gamma2", [np.nan, 1e30]),
+    ],
+)
+def test_invalid_messages_are_skipped_and_counted(method, spoil):
+    protocol = ldpsim.design(workloads.histogram(5), 0.3, method)
+    honest = protocol.randomizer.randomize(np.arange(100) % 5, rng=0)
+    bad = honest.messages[:2].copy()
+    bad[0], bad[1] = spoil
+    ldpsim.save(replace(honest, messages=np.concatenate([bad, honest.messages])), "mixed")
+    tally = ldpsim.aggregate(protocol, "mixed")
+    assert (tally.count, tally.invalid) == (100, 2)
+    assert tally.sums == pytest.approx(protocol.aggregator.tally(honest).sums)
+
+
+def test_memory_does_not_grow_with_the_messages():
+    def peak(count):
+        ldpsim.save(TABLE.randomizer.randomize(np.zeros(count, int), rng=0), "t")
+        tracemalloc.start()
+        assert ldpsim.aggregate(TABLE, "t").count == count
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    assert peak(30_000_000) < 1.1 * peak(10_000_000)
+
+
+def test_text_messages_are_read_as_people_save_them():
+    name = TABLE.randomizer.fingerprint
+    Path("messy").write_bytes(
+        f"\ufeff# {name}\r\n 1 \r\n\r\n2.0\r\nx\r\n-1\r\n999999\r\n1".encode()
+    )
+    tally = ldpsim.aggregate(TABLE, "messy")
+    assert (tally.sums[:3].tolist(), tally.count, tally.invalid) == ([0, 2, 1], 3, 3)
+    Path("one").write_text("1\n")
+    Path("another").write_text("1\n")
+    assert ldpsim.aggregate(TABLE, ["one", "another"]).count == 2
+    Path("long").write_text("1\n" * 500)
+    Path("copy").write_text("1\n" * 500)
+    Path("foreign").write_text(f"# {'0' * 32}\n1\n")
+    for paths in ["one", "./one"], ["long", "copy"], ["foreign"]:
+        with pytest.raises(InputError, match=paths[-1]):
+            ldpsim.aggregate(TABLE, paths)
+    Path("table").write_text("age,city\n3,Oslo\n")
+    with pytest.raises(FormatError, match="no line"):
+        ldpsim.aggregate(TABLE, "table")
+
+
+def test_the_client_in_the_docs_works_with_the_standard_library_alone(tmp_path):
+    (client,) = re.findall(r"```python\n(.*?)```", (DOCS / "deployment.md").read_text(), re.DOTALL)
+    assert len(client.splitlines()) <= 24
+    Path("client.py").write_text(client)
+    ldpsim.save(TABLE, "p")
+    Path("client.json").write_text(ldpsim_command("export", "p", cwd=tmp_path).stdout)
+    command = [sys.executable, "-I", "-S", "client.py"]
+    values = "0\n" * 30_000 + "3\n" * 10_000
+    sent = subprocess.run(command, input=values, capture_output=True, text=True, check=True)
+    Path("messages.txt").write_text(sent.stdout)
+    estimate = TABLE.aggregator.estimate(ldpsim.aggregate(TABLE, "messages.txt"))
+    assert estimate.clients == 40_000
+    # Six standard errors: p < 1e-8.
+    assert (abs(estimate.values - [0.75, 0.75, 0.75, 1]) <= 6 * estimate.stderr + 1e-9).all()

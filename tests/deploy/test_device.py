@@ -1,0 +1,124 @@
+import multiprocessing
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import ldpsim
+from ldpsim import Domain, FormatError, InputError, Integers, PrivacyError, workloads
+from ldpsim.channels import Subset
+from ldpsim.storage.protocols import ClientHalf, TableForm, write_protocol
+from tests.storage.forging import rewrite
+
+AGE = Integers("age", 20, 27)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """At ε = 25 a message is the value, so the tests can see which value was sent."""
+    monkeypatch.chdir(tmp_path)
+    for name, epsilon in ("noisy", 1.0), ("clear", 25.0):
+        ldpsim.save(ldpsim.design(workloads.histogram(AGE), epsilon, "grr"), name)
+    return tmp_path
+
+
+def send(folder, protocol, text, **options):
+    (folder / "table").write_text(text)
+    ldpsim.randomize_table(protocol, "table", "out", **options)
+    return ldpsim.load("out").messages
+
+
+def test_a_false_claim_or_a_large_epsilon_is_refused(folder):
+    with pytest.raises(PrivacyError, match=r"above the limit of 0\.5"):
+        ldpsim.load_randomizer("noisy", max_epsilon=0.5)
+    assert ldpsim.load_randomizer("noisy", max_epsilon=1).epsilon == pytest.approx(1)
+    rewrite(folder / "noisy", lambda header: header.update(epsilon=0.999))
+    with pytest.raises(PrivacyError, match=r"noisy: it claims ε = 0\.999"):
+        send(folder, "noisy", "age\n20\n")
+    assert not (folder / "out").exists()
+
+
+def test_a_channel_that_would_pass_values_through_is_refused(folder):
+    half = ClientHalf(Domain(AGE), Subset.at(2, 1, 1.0), 1.0, TableForm())
+    write_protocol("short", half, None)
+    with pytest.raises(InputError, match="not a valid channel"):
+        ldpsim.load_randomizer("short")
+
+
+def test_a_limit_on_epsilon_covers_attributes_in_the_clear(folder):
+    domain = Domain(AGE, Integers("zone", 0, 1, public=True))
+    ldpsim.save(ldpsim.design(workloads.prefix(domain, "age", by="zone"), 1.0), "zoned")
+    with pytest.raises(PrivacyError, match="zone in the clear"):
+        ldpsim.load_randomizer("zoned", max_epsilon=1)
+    ldpsim.load_randomizer("zoned", max_epsilon=1, public=["zone"])
+
+
+def test_a_value_with_no_place_stops_the_client_before_it_writes(folder):
+    with pytest.raises(ldpsim.DomainError, match="table:3"):
+        send(folder, "noisy", "age\n20\n99\n", memo="memo")
+    assert sorted(path.name for path in folder.iterdir()) == ["clear", "noisy", "table"]
+
+
+def test_the_order_of_a_sorted_table_is_not_kept(folder):
+    messages = send(folder, "clear", "age,n\n20,100\n27,100\n", form=TableForm(count="n"))
+    assert sorted(messages) == [0] * 100 + [7] * 100
+    assert 20 < np.count_nonzero(messages[:100]) < 80  # p < 1e-15
+
+
+def test_each_person_reports_one_of_their_rows(folder):
+    rows = "".join(f"{person},{age}\n" for person in range(200) for age in (20, 21))
+    messages = send(folder, "clear", "who,age\n" + rows, form=TableForm(id="who"))
+    assert len(messages) == 200
+    assert 50 < messages.sum() < 150  # p < 1e-11
+
+
+def test_a_memo_repeats_messages_until_the_value_changes(folder):
+    def counts(age):
+        rows = "".join(f"{person},{age}\n" for person in range(3000))
+        sent = send(folder, "noisy", "who,age\n" + rows, form=TableForm(id="who"), memo="memo")
+        return np.bincount(sent).tolist()
+
+    first, changed = counts(20), counts(21)
+    assert (counts(20), counts(21)) == (first, changed)
+    assert (np.argmax(first), np.argmax(changed)) == (0, 1)
+    (memo,) = (folder / "memo").glob("*.memo")
+    assert memo.stat().st_mode & 0o077 == 0
+    memo.write_bytes(memo.read_bytes()[:-1])
+    with pytest.raises(FormatError, match="cut short"):
+        counts(20)
+    with pytest.raises(InputError, match="needs an id"):
+        send(folder, "noisy", "age\n20\n21\n", memo="memo")
+
+
+def _messages(_):
+    return _RANDOMIZER.randomize([20] * 64).messages.tobytes()
+
+
+_RANDOMIZER = ldpsim.design(workloads.histogram(AGE), 1.0, "grr").randomizer
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_forks_and_threads_share_no_randomness():
+    first = _messages(0)
+    with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as forks:
+        forked = forks.map(_messages, range(4), chunksize=1)
+    with ThreadPoolExecutor(4) as threads:
+        assert len({first, *forked, *threads.map(_messages, range(4))}) == 9
+
+
+def test_the_client_loads_no_server_code(folder):
+    (folder / "table").write_text("age\n20\n")
+    command = ["-X", "importtime", "-m", "ldpsim", "randomize", "noisy", "table", "--out", "out"]
+    loaded = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
+    assert "ldpsim.client" in loaded.stderr
+    for name in [
+        "cvxpy",
+        "matplotlib",
+        "scipy",
+        "ldpsim.server",
+        "ldpsim.protocols",
+        "ldpsim.norms",
+    ]:
+        assert name not in loaded.stderr

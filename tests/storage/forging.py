@@ -1,0 +1,13 @@
+"""Files with a valid checksum and whatever content a test wants."""
+
+import json
+
+from ldpsim.storage import container
+
+
+def rewrite(path, change):
+    """Apply `change` to a file's header, and seal the file again."""
+    first, header, rest = path.read_bytes().split(b"\n", 2)
+    header = json.loads(header)
+    change(header)
+    container.write(path, first.split()[1].decode(), header, [rest[:-32]])

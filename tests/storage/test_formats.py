@@ -1,0 +1,179 @@
+import contextlib
+import json
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import ldpsim
+from ldpsim import FormatError, InputError, LdpsimError, LimitError, NotApplicableError, workloads
+from ldpsim.protocols.methods import METHODS
+from ldpsim.storage import container
+from tests.storage.forging import rewrite
+
+FUZZ = settings(
+    derandomize=True,
+    max_examples=150,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+MEMORY_CAP = 50e6
+VALUES = np.arange(400) % 6
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved")
+    protocol = ldpsim.design(workloads.prefix(6), 1.0, "channel")
+    transcript = protocol.randomizer.randomize(VALUES, rng=0)
+    items = {"protocol": protocol, "transcript": transcript}
+    items["tally"] = protocol.aggregator.tally(transcript)
+    for name, item in items.items():
+        ldpsim.save(item, folder / name)
+    return folder, protocol.aggregator.estimate(transcript).values
+
+
+def answers(folder, kind, path):
+    """The whole path from files to answers, with one file swapped for `path`."""
+    if kind == "protocol":
+        ldpsim.load_randomizer(path).randomize(VALUES)
+    protocol = ldpsim.load(path if kind == "protocol" else folder / "protocol")
+    tally = ldpsim.aggregate(protocol, folder / "transcript" if kind == "protocol" else path)
+    return protocol.aggregator.estimate(tally).values
+
+
+@contextlib.contextmanager
+def within_memory():
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < MEMORY_CAP
+    finally:
+        tracemalloc.stop()
+
+
+QUESTIONS = [
+    workloads.prefix(7),
+    workloads.marginals([2, 3, 2], 2),
+    workloads.rate(
+        ldpsim.Domain(ldpsim.Integers("x", 0, 1), ldpsim.Integers("g", 0, 2, public=True)), "x", "g"
+    ),
+]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_comes_back_whole(method, tmp_path):
+    tried = 0
+    for number, workload in enumerate(QUESTIONS):
+        try:
+            protocol = ldpsim.design(workload, 1.0, method)
+        except NotApplicableError:
+            continue
+        tried += 1
+        ldpsim.save(protocol, path := tmp_path / str(number))
+        domain = protocol.workload.domain
+        transcript = ldpsim.load_randomizer(path).randomize(domain.unflatten([0, 1] * 20), rng=0)
+        ldpsim.save(transcript, tmp_path / "transcript")
+        loaded = ldpsim.load(path)
+        found = loaded.aggregator.estimate(ldpsim.aggregate(loaded, tmp_path / "transcript"))
+        assert np.array_equal(ldpsim.load(tmp_path / "transcript").messages, transcript.messages)
+        expected = protocol.aggregator.estimate(transcript)
+        assert np.allclose([found.values, found.stderr], [expected.values, expected.stderr])
+        assert (loaded.method, loaded.workload.names) == (method, protocol.workload.names)
+    if not tried:
+        pytest.skip("the method is for numbers or text")
+
+
+def test_a_transcript_holds_messages_and_nothing_else(saved):
+    _, header, rest = (saved[0] / "transcript").read_bytes().split(b"\n", 2)
+    header = json.loads(header)
+    assert set(header) == {"fingerprint", "batch", "shuffled", "dtype", "shape"}
+    assert len(rest) == len(VALUES) * np.dtype(header["dtype"]).itemsize + 32
+
+
+@pytest.mark.parametrize("kind", ["protocol", "transcript", "tally"])
+@FUZZ
+@given(data=st.data())
+def test_damage_is_refused_by_name(saved, tmp_path, kind, data):
+    whole = (saved[0] / kind).read_bytes()
+    start = data.draw(st.integers(0, 40) | st.integers(0, len(whole)))
+    stop = data.draw(st.integers(start, start + 3) | st.just(len(whole)))
+    damaged = whole[:start] + data.draw(st.binary(max_size=3)) + whole[stop:]
+    (path := tmp_path / "damaged").write_bytes(damaged)
+    with within_memory():
+        if damaged == whole:
+            assert answers(saved[0], kind, path) == pytest.approx(saved[1])
+        else:
+            with pytest.raises(FormatError, match="damaged: "):
+                answers(saved[0], kind, path)
+
+
+def places(tree):
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        yield tree, key
+        if isinstance(value, dict | list):
+            yield from places(value)
+
+
+@pytest.mark.parametrize("kind", ["protocol", "transcript", "tally"])
+@FUZZ
+@given(data=st.data())
+def test_a_sealed_but_wrong_header_gives_a_clear_error_or_finite_answers(
+    saved, tmp_path, kind, data
+):
+    wrong = [None, -1, 0, 3, 0.5, 10**30, 10**9, True, "", "|O", [], [10**9], {}, {"node": 0}]
+
+    def change(header):
+        every = list(places(header))
+        tree, key = every[data.draw(st.integers(0, len(every) - 1))]
+        tree[key] = data.draw(st.sampled_from(wrong))
+
+    (path := tmp_path / "forged").write_bytes((saved[0] / kind).read_bytes())
+    rewrite(path, change)
+    with within_memory(), contextlib.suppress(LdpsimError):
+        assert np.isfinite(answers(saved[0], kind, path)).all()
+
+
+def test_a_small_file_cannot_ask_for_endless_work(saved, tmp_path):
+    (path := tmp_path / "p").write_bytes((saved[0] / "protocol").read_bytes())
+
+    def repeat(header):
+        header["server"] = [header["channel"]] * 1000
+
+    rewrite(path, repeat)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ldpsim.storage.records.MAX_EXPANDED_BYTES", 100_000)
+        ldpsim.load(saved[0] / "protocol")
+        with pytest.raises(LimitError, match="written out"):
+            ldpsim.load(path)
+
+
+@pytest.mark.parametrize("kind", ["protocol", "transcript", "tally"])
+def test_a_newer_format_says_to_upgrade(saved, tmp_path, kind):
+    newer = (saved[0] / kind).read_bytes().replace(b" %d\n" % container.VERSION, b" 99\n", 1)
+    (path := tmp_path / "newer").write_bytes(newer)
+    with pytest.raises(FormatError, match=r"newer: .*Upgrade"):
+        answers(saved[0], kind, path)
+
+
+def test_saving_replaces_nothing_that_would_be_lost(saved, tmp_path):
+    protocol, tally = ldpsim.load(saved[0] / "protocol"), ldpsim.load(saved[0] / "tally")
+    other = protocol.aggregator.tally(protocol.randomizer.randomize([0]))
+    (tmp_path / "table").write_text("x\n1\n")
+    for name, item in ("protocol", protocol), ("tally", tally):
+        ldpsim.save(item, tmp_path / name)
+        ldpsim.save(item, tmp_path / name)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for item, name in [
+        (ldpsim.design(protocol.workload, 2.0, "grr"), "protocol"),
+        (other, "tally"),
+        (tally, "protocol"),
+        (protocol, "table"),
+    ]:
+        with pytest.raises(InputError, match=name):
+            ldpsim.save(item, tmp_path / name)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    ldpsim.save(tally + other, tmp_path / "tally")
