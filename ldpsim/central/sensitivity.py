@@ -53,7 +53,6 @@ def diameter(matrix: Floats, norm: int) -> float:
     >>> diameter(np.array([[0, 3], [4, 0]]), 2)
     5.0
     """
-    rows, columns = matrix.shape
     middle = np.median(matrix, axis=1) if norm == 1 else matrix.mean(axis=1)
     centred = matrix - middle[:, None]
     radii = np.linalg.norm(centred, norm, axis=0)
@@ -63,7 +62,7 @@ def diameter(matrix: Floats, norm: int) -> float:
     far = centred[:, radii + radii.max() > reached * (1 + 1e-12)]
     if reached >= bound * (1 - 1e-12) or far.shape[1] < 2:
         return float(max(reached, min(bound, reached * (1 + 1e-12))))
-    if far.shape[1] > _MOST_PAIRED or rows * far.shape[1] ** 2 > _MOST_WORK[norm]:
+    if far.shape[1] > _MOST_PAIRED or len(far) * far.shape[1] ** 2 > _MOST_WORK[norm]:
         return float(bound)
     if norm == 2:
         return float(max(reached, np.sqrt(squared_distances(far).max())))

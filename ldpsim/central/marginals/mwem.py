@@ -12,7 +12,7 @@ from ldpsim.arrays import Floats
 from ldpsim.central.mechanism import Curator, Request, check_values
 from ldpsim.central.noise import exponential_mechanism, laplace
 from ldpsim.estimate import Estimate
-from ldpsim.estimate.projection import column_scores
+from ldpsim.estimate.hull import column_scores
 from ldpsim.populations import Population
 from ldpsim.workloads import Workload
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES, check_dense

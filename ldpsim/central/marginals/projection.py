@@ -11,7 +11,7 @@ from ldpsim.central.direct import direct
 from ldpsim.central.linear import Decoded
 from ldpsim.central.mechanism import Curator, Request, check_values
 from ldpsim.estimate import Estimate
-from ldpsim.estimate.projection import MAX_VALUES, column_scores
+from ldpsim.estimate.hull import MAX_VALUES, column_scores
 from ldpsim.populations import Population
 from ldpsim.randomness import Rng, generator
 from ldpsim.workloads import Workload, as_workload

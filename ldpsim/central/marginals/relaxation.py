@@ -52,8 +52,13 @@ class Relaxation:
         asked = numbers.searchsorted(number(renamed[:-1].reshape(sets.shape)))
         return cls(labels.reshape(side, side), asked)
 
-    def fit(self, parities: Floats, weights: Floats, tolerance: float) -> Floats:
-        """The relaxation's parities with the least Σ weight·(fitted − given)².
+    def fit(
+        self, parities: Floats, weights: Floats, tolerance: float, price: float = 0.0
+    ) -> Floats:
+        """The relaxation's parities with the least Σ weight·(fitted − given)²/2.
+
+        With a `price`, the diagonal may be any t ≤ 1, which shrinks the relaxation, at a cost of
+        price·t. That favours a few kinds of record, as a trace norm favours low rank.
 
         ADMM alternates between tying the entries and clipping the eigenvalues at 0, and Anderson
         extrapolation speeds it up. It stops once a step moves the entries by about `tolerance`.
@@ -62,7 +67,8 @@ class Relaxation:
         counts = np.bincount(labels.ravel())
         pull, given = np.zeros(len(counts)), np.zeros(len(counts))
         given[self.asked] = parities
-        pull[self.asked] = weights / weights.max() * counts[self.asked].mean()
+        scale = counts[self.asked].mean() / weights.max()
+        pull[self.asked] = scale * weights
         state = given.clip(-1, 1)[labels] + np.eye(len(labels))
         history = _Anderson(state.size)
         for _ in range(_MOST_STEPS):
@@ -71,7 +77,7 @@ class Relaxation:
             positive = root @ root.T
             reflected = np.bincount(labels.ravel(), (2 * positive - state).ravel())
             fitted = (pull * given + reflected) / (pull + counts)
-            fitted[0] = 1
+            fitted[0] = min(fitted[0] - scale * price / counts[0], 1) if price else 1
             step = fitted[labels] - positive
             if np.linalg.norm(step) <= tolerance * len(labels):
                 break

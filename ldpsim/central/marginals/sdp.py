@@ -57,9 +57,11 @@ class Completion(Curator):
         chosen = rng.choice(len(seen), self.samples, replace=False)
         parities[chosen] = self.noise.add(expansion.sums(population)[chosen], rng) / clients
         seen[chosen] = 1
-        # What was not measured stays uncertain, however small the noise is.
-        tolerance = _TOLERANCE * min(self.noise.scale / clients + 0.01, 1)
-        fitted = self.relaxation.fit(parities, seen, tolerance)
+        # The price is about what fitting pure noise would gain. It must not vanish with the noise,
+        # since it is all that decides the parities that were not measured.
+        sigma = self.noise.scale / clients + 0.005
+        price = 0.5 * sigma * math.sqrt(self.samples * _bits(expansion))
+        fitted = self.relaxation.fit(parities, seen, _TOLERANCE * min(sigma, 1), price)
         values = (expansion.decoder @ fitted + expansion.offset).clip(*self.workload.limits)
         return Estimate(self.workload, values, clients, trust="central")
 
@@ -75,11 +77,15 @@ def completion(request: Request, samples: int | None = None) -> Completion:
     """`samples` parities get σ = 2z√samples/n. By default they are d^(order/2)·ln d of them."""
     expansion = _on_bits(request.workload)
     if samples is None:
-        bits = len({at for members in expansion.sets for at in members})
+        bits = _bits(expansion)
         samples = math.ceil(bits ** (max(expansion.padded.shape[1], 2) / 2) * math.log(bits + 1))
     samples = min(checks.whole("samples", samples), len(expansion.sets))
     noise = request.noise(2 * math.sqrt(samples), samples)
     return Completion(request.workload, expansion, Relaxation.of(expansion.padded), samples, noise)
+
+
+def _bits(expansion: Expansion) -> int:
+    return len(set().union(*expansion.sets))
 
 
 def _on_bits(workload: Workload) -> Expansion:

@@ -68,8 +68,9 @@ class Smoothing:
             return search(self._absolute_cost(counts, own, later, rng), size)
         noise = laplace(2, own, entries=2)
         noisy = noise.add(counts, rng)
-        # The best of D places to cut gains about 2 ln D variances by chance alone.
-        charge = self.caution * 3 * math.log(size) * noise.variance
+        # The best of D cuts gains about 2 ln D variances by chance alone. A range suffers far more
+        # from a missed step than from a needless cut, so charge only a quarter of that.
+        charge = self.caution * 0.5 * math.log(size) * noise.variance
 
         def cost(charge: float) -> Cost:
             return squared_cost(noisy, noise.variance, 8 / later**2, charge)
@@ -77,7 +78,7 @@ class Smoothing:
         if self.groups == "any":
             return search(cost(charge), size)
         # One flat stretch takes several such groups, so cut freely and then join neighbours.
-        return grouping.joined(cost(charge), search(cost(charge / 6), size))
+        return grouping.joined(cost(charge), search(cost(charge / 3), size))
 
     def _absolute_cost(
         self, counts: Floats, own: float, later: float, rng: np.random.Generator
@@ -85,7 +86,7 @@ class Smoothing:
         # Adding a record moves each partition's cost by at most 2, so the winner still wins if
         # the noise on its one changed group falls by 4. A replacement is two such changes.
         noise, deviations = laplace(8, own, entries=4), absolute_deviations(counts)
-        charge = 2 / later + self.caution * 2 * math.log(len(counts)) * noise.scale
+        charge = 2 / later + self.caution * 0.3 * math.log(len(counts)) * noise.scale
         charge = round(charge / noise.step) * noise.step
         return lambda starts, stops: noise.add(deviations(starts, stops), rng) + charge
 

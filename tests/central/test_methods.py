@@ -1,0 +1,136 @@
+"""What holds for every method."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import ldpsim
+from ldpsim import Population, central, workloads
+from ldpsim.central.strategy import Measured
+from ldpsim.errors import InputError, LimitError, NotApplicableError
+
+RNG = np.random.default_rng(0)
+BITS = workloads.disjunctions(4, 2)
+LINEAR = ["laplace", "gaussian", "factorization", "bins", "tree", "wavelet", "optimised"]
+WITHOUT_INTERVALS = ("mwem", "completion", "smooth", "subtree", "dawa")
+
+
+def crowd(workload, clients, seed=0):
+    values = np.random.default_rng(seed).random(clients) ** 2 * workload.domain.size
+    return Population.of_codes(workload.domain, workload.domain.unflatten(values.astype(int)))
+
+
+@pytest.mark.parametrize("method", central.METHODS)
+def test_each_method_pickles_is_seeded_and_is_right_with_little_noise(method):
+    mechanism = central.design(BITS, 50, method, delta=1e-6)
+    data, copy = crowd(BITS, 20_000), pickle.loads(pickle.dumps(mechanism))
+    estimate = pickle.loads(pickle.dumps(mechanism.release(data, rng=1)))
+    assert (estimate.trust, estimate.clients, mechanism.method) == ("central", 20_000, method)
+    assert estimate.values == pytest.approx(BITS.answer(data), abs=0.01)
+    assert (copy.release(data, rng=1).values == estimate.values).all()
+    assert (mechanism.release(data).values != mechanism.release(data).values).any()
+    assert (mechanism.delta > 0) == (central.METHODS[method].delta != "never")
+    if any(word in method for word in WITHOUT_INTERVALS):
+        assert mechanism.rmse(100) is None
+        with pytest.raises(NotApplicableError):
+            estimate.interval()
+    else:
+        low, high = estimate.interval(1 - 1e-6, simultaneous=True)
+        assert ((low <= BITS.answer(data)) & (BITS.answer(data) <= high)).all()
+
+
+@pytest.mark.parametrize("method", LINEAR)
+@pytest.mark.parametrize(
+    "workload",
+    [
+        workloads.all_ranges(11),
+        workloads.ranges(37, [(3, 20), (0, 36), (15, 30)]),
+        workloads.marginals([2, 3, 3], [1, 2]),
+        workloads.from_matrix(RNG.normal(size=(3, 7)) * [[1], [1e-7], [100]] + 5),
+    ],
+    ids=repr,
+)
+def test_linear_methods_are_unbiased_with_the_covariance_that_they_state(workload, method):
+    mechanism, data = central.design(workload, 1.0, method, delta=1e-6), crowd(workload, 500)
+    curator = mechanism.curator
+    exact = curator.statistic(data)
+    centre = curator.estimate(exact, 500)
+    assert centre.values == pytest.approx(workload.answer(data), rel=1e-10, abs=1e-12)
+    nudged = [curator.estimate(exact + 1000 * one, 500).values for one in np.eye(len(exact))]
+    response = (nudged - centre.values) / 1000
+    covariance = response.T @ response * curator.noise.variance
+    assert centre.stderr**2 == pytest.approx(covariance.diagonal(), rel=1e-5, abs=1e-18)
+    assert centre.covariance() == pytest.approx(covariance, abs=1e-9 * covariance.max())
+    assert mechanism.rmse(500) == pytest.approx(covariance.diagonal().mean() ** 0.5)
+    if isinstance(curator, Measured) and centre.histogram:
+        assert centre.histogram() == pytest.approx(data.histogram() / 500)
+
+
+@pytest.mark.parametrize("method", ["laplace", "gaussian", "bins"])
+def test_intervals_hold_their_level_where_normal_ones_would_not(method):
+    """20,000 independent intervals at 99%: the limits are 5 standard errors away."""
+    workload = workloads.histogram(20_000)
+    data = crowd(workload, 1000)
+    estimate = central.design(workload, 1.0, method, delta=1e-6).release(data, rng=0)
+    (low, high), truth = estimate.interval(0.99), workload.answer(data)
+    assert 0.0065 < np.mean((truth < low) | (truth > high)) < 0.0135
+    by_normal = np.mean(abs(estimate.values - truth) > 2.576 * estimate.stderr)
+    assert (by_normal > 0.0135) == (method != "gaussian")
+
+
+@pytest.mark.parametrize("method", [*LINEAR, "projection", "mwem", "smoothed-prefix", "dawa"])
+@pytest.mark.parametrize(
+    "workload", [workloads.prefix(1), workloads.from_matrix(np.zeros((2, 3)))], ids=repr
+)
+def test_answers_that_cannot_vary(workload, method):
+    data = crowd(workload, 10**5)
+    estimate = central.design(workload, 1.0, method, delta=1e-6).release(data, rng=0)
+    assert estimate.values == pytest.approx(workload.answer(data), abs=1e-3)
+
+
+@pytest.mark.parametrize("epsilon", [0.001, 50])
+@pytest.mark.parametrize("method", ["factorization", "sdp", "completion", "mwem", "dawa"])
+@pytest.mark.parametrize("clients", [1, 10**12])
+def test_extreme_budgets_and_crowds(method, epsilon, clients):
+    data = crowd(BITS, 50).draw(clients, rng=0)
+    estimate = central.design(BITS, epsilon, method, delta=1e-6).release(data, rng=0)
+    assert np.isfinite(estimate.values).all()
+    assert clients == 1 or estimate.values == pytest.approx(BITS.answer(data), abs=0.02)
+
+
+def test_raw_values_go_through_the_declared_domain():
+    domain = ldpsim.Domain(ldpsim.Integers("age", 18, 21), ldpsim.Categories("pet", ["a", "b"]))
+    mechanism = central.design(workloads.prefix(domain, "age"), 50, "tree")
+    table = {"age": [18, 21] * 500, "pet": ["a", "b"] * 500}
+    for data in table, Population.of(domain, table):
+        assert mechanism.release(data, rng=0).values.round(2).tolist() == [0.5, 0.5, 0.5, 1]
+    with pytest.raises(ldpsim.DomainError):
+        mechanism.release([17])
+    with pytest.raises(InputError):
+        mechanism.release([])
+    with pytest.raises(InputError, match="distribution"):
+        mechanism.release(ldpsim.populations.uniform(domain["age"]))
+
+
+@pytest.mark.parametrize(
+    ("workload", "method", "options", "error", "message"),
+    [
+        (BITS, "gaussian", {"delta": None}, NotApplicableError, "needs a `delta`"),
+        (BITS, "gaussian", {"delta": 1}, InputError, "below 1"),
+        (BITS, "wavlet", {}, InputError, "central-wavelet"),
+        (BITS, "tree", {"rounds": 3}, InputError, "takes only branching"),
+        (BITS, "tree", {"branching": 1}, InputError, "at least 2"),
+        (BITS, "tree", {"objective": "mean"}, InputError, "objective"),
+        (workloads.prefix(5), "sdp", {}, NotApplicableError, "two values"),
+        (workloads.prefix(5), "polynomial", {}, NotApplicableError, "only disjunctions"),
+        (workloads.parities(5), "sdp", {}, NotApplicableError, "order 4"),
+        (workloads.parities(60, 1), "mwem", {}, NotApplicableError, r"2\^60"),
+        (workloads.parities(60, 1), "projection", {}, NotApplicableError, "possible records"),
+        (workloads.parities(60, 1), "tree", {}, NotApplicableError, "possible records"),
+        (workloads.ranges(20_000, [(1, 5)]), "smoothing", {}, LimitError, "central-subtree"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_with_the_reason(workload, method, options, error, message):
+    with pytest.raises(error, match=message):
+        central.design(workload, 1.0, method, **{"delta": 1e-6, **options})
