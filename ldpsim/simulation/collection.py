@@ -1,14 +1,16 @@
 """A population's tally: client by client, or drawn at once with the same distribution."""
 
 import math
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
 
 from ldpsim import checks
+from ldpsim.arrays import Floats, Ints
 from ldpsim.channels import Channel
 from ldpsim.errors import LimitError, NotApplicableError
-from ldpsim.estimate import Estimate
+from ldpsim.estimate import Estimate, Noise
 from ldpsim.populations import Population
 from ldpsim.protocols import Protocol
 from ldpsim.randomness import Rng, generator
@@ -18,6 +20,8 @@ from ldpsim.transcript import Tally
 Mode = Literal["auto", "clients", "tally"]
 
 MAX_CLIENTS_ONE_BY_ONE = 10**10
+# With no shortcut, more clients than this are stood for by a sample of them.
+_MOST_UNSCALED, SCALED_FROM = 10**7, 10**6
 _CHUNK_BYTES = 1 << 25
 
 
@@ -32,6 +36,8 @@ def simulate(
     >>> simulate(protocol, devices, rng=2).values.round(2)
     array([0.55, 0.27, 0.18])
     """
+    if _is_scaled(protocol, clients, clients.clients, mode):
+        return _scaled(protocol, clients, generator(rng))
     return protocol.aggregator.estimate(collect(protocol, clients, rng, mode))
 
 
@@ -47,7 +53,9 @@ def collect(protocol: Protocol, clients: Population, rng: Rng = None, mode: Mode
 
 
 def route(protocol: Protocol, population: Population, clients: int, mode: Mode = "auto") -> str:
-    """How `collect` simulates that many clients: "exact", or by a "normal approximation"."""
+    """How `simulate` treats that many clients: "exact", "normal approximation" or "scaled"."""
+    if _is_scaled(protocol, population, clients, mode):
+        return "scaled"
     channel, rows = protocol.randomizer.parameters, min(len(population.rows), clients)
     found = _choose(channel, rows, clients, mode)
     return "normal approximation" if found and not found.exact else "exact"
@@ -64,6 +72,27 @@ def _choose(channel: Channel, rows: int, clients: int, mode: Mode) -> Shortcut |
     if found and found.exact and mode == "auto" and found.cost > clients * cost_of_client(channel):
         return None
     return found
+
+
+def _is_scaled(protocol: Protocol, population: Population, clients: int, mode: Mode) -> bool:
+    # A small public group has its own noise, which a sample could miss.
+    alike = not any(attribute.public for attribute in protocol.workload.domain)
+    wanted = mode == "auto" and alike and clients > _MOST_UNSCALED
+    return wanted and not shortcut(protocol.randomizer.parameters, len(population.rows), clients)
+
+
+def _scaled(protocol: Protocol, clients: Population, rng: np.random.Generator) -> Estimate:
+    """The error is a mean over the clients, so that of a large sample need only be shrunk."""
+    workload, sample = protocol.workload, clients.draw(SCALED_FROM, rng)
+    found, ratio = simulate(protocol, sample, rng), SCALED_FROM / clients.clients
+    assert found.noise
+    values = workload.answer(clients) + math.sqrt(ratio) * (found.values - workload.answer(sample))
+    noise = Noise(values, math.sqrt(ratio) * found.stderr, partial(_shrunk, found.noise, ratio))
+    return Estimate(workload, values, clients.clients, noise)
+
+
+def _shrunk(noise: Noise, ratio: float, first: Ints, second: Ints) -> Floats:
+    return ratio * noise.covariance(first, second)
 
 
 def _one_by_one(protocol: Protocol, clients: Population, rng: np.random.Generator) -> Tally:

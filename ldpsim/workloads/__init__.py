@@ -1,6 +1,7 @@
 """The questions that a protocol answers."""
 
 from ldpsim.workloads.disjunctions import disjunctions
+from ldpsim.workloads.numbers import mean
 from ldpsim.workloads.products import joint_prefix, rectangles
 from ldpsim.workloads.queries import Dense, Intervals, Queries
 from ldpsim.workloads.standard import (
@@ -14,6 +15,7 @@ from ldpsim.workloads.standard import (
     ranges,
     stack,
 )
+from ldpsim.workloads.strings import frequencies
 from ldpsim.workloads.taxonomy import hierarchy
 from ldpsim.workloads.telemetry import quantiles, rate
 from ldpsim.workloads.workload import Block, Summary, Workload
@@ -28,11 +30,13 @@ __all__ = [
     "all_ranges",
     "as_workload",
     "disjunctions",
+    "frequencies",
     "from_matrix",
     "hierarchy",
     "histogram",
     "joint_prefix",
     "marginals",
+    "mean",
     "parities",
     "prefix",
     "quantiles",

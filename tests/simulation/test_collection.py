@@ -10,9 +10,14 @@ import pytest
 import ldpsim
 from ldpsim import NotApplicableError, Population, simulation, workloads
 from ldpsim.protocols.methods import METHODS
-from ldpsim.simulation import shortcuts
+from ldpsim.simulation import collection, shortcuts
 
-WORKLOADS = [workloads.prefix(7), workloads.marginals([2, 3, 2], 2)]
+GROUPED = ldpsim.Domain(ldpsim.Integers("g", 0, 1, public=True), ldpsim.Integers("x", 0, 3))
+WORKLOADS = [
+    workloads.prefix(7),
+    workloads.marginals([2, 3, 2], 2),
+    workloads.prefix(GROUPED, "x", "g"),
+]
 TRIALS = 600
 
 
@@ -48,11 +53,24 @@ def test_a_tally_drawn_at_once_is_like_one_of_real_messages(method, monkeypatch)
             protocol, clients = ldpsim.design(workload, 1.0, method), clients_of(workload, 20)
         except NotApplicableError:
             continue
-        assert agree(
-            answers(protocol, clients, "clients", 1), answers(protocol, clients, "tally", 2)
-        )
-        return
-    pytest.skip("the method is for numbers or text")
+        if shortcuts.shortcut(protocol.randomizer.parameters, 3, clients.clients):
+            real = answers(protocol, clients, "clients", 1)
+            assert agree(real, answers(protocol, clients, "tally", 2))
+            return
+    pytest.skip("the method is for numbers or text, or has no shortcut")
+
+
+def test_an_error_scaled_from_a_sample_is_like_that_of_real_messages(monkeypatch):
+    monkeypatch.setattr(collection, "_MOST_UNSCALED", 1000)
+    monkeypatch.setattr(collection, "SCALED_FROM", 500)
+    protocol, clients = ldpsim.design(WORKLOADS[0], 1.0, "fourier"), clients_of(WORKLOADS[0], 200)
+    assert simulation.route(protocol, clients, clients.clients) == "scaled"
+    scaled = [ldpsim.simulate(protocol, clients, seed) for seed in range(TRIALS)]
+    assert agree(answers(protocol, clients, "clients", 1), np.array([e.values for e in scaled]))
+    real = ldpsim.simulate(protocol, clients, 0, "clients")
+    assert scaled[0].covariance() == pytest.approx(
+        real.covariance(), abs=0.2 * real.stderr.max() ** 2
+    )
 
 
 def test_the_comparison_notices_a_shortcut_with_the_wrong_noise():

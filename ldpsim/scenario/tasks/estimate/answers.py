@@ -29,9 +29,8 @@ def answer_plots(workload: Workload, estimates: pd.DataFrame, about: str) -> Ite
     if len(blocks) < len(workload.blocks) or len(blocks) > _MOST_PLOTS:
         yield Plot("Every estimate against the truth", about, partial(_overview, linear))
     for block, place in blocks[:_MOST_PLOTS]:
-        title = (
-            f"{_TITLES.get(block.kind, block.kind.capitalize())} of {' × '.join(block.attributes)}"
-        )
+        subject = " × ".join(block.attributes)
+        title = f"{_TITLES.get(block.kind, block.kind.capitalize())} of {subject}"
         rows = linear.iloc[slice(*np.searchsorted(queries, [place.start, place.stop]))]
         if block.summary:
             count = len(_figures(workload, block))

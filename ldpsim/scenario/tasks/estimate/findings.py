@@ -14,6 +14,7 @@ from ldpsim.scenario.report import number
 from ldpsim.scenario.task import Findings, Plot, Results
 from ldpsim.scenario.tasks.estimate.answers import answer_plots
 from ldpsim.scenario.tasks.estimate.options import EstimateOptions
+from ldpsim.simulation.collection import SCALED_FROM
 from ldpsim.workloads import Workload
 
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ _TRUST = {
     "shuffled": "With a trusted shuffler",
     "central": "With a trusted curator",
     "local, claimed": "With an ε that is only claimed",
+}
+_ROUTES = {
+    "normal approximation": "tallies were drawn as normal, with the exact mean and covariance",
+    "scaled": f"the error of {SCALED_FROM:,} simulated clients was scaled by the root of the count",
 }
 _HEADINGS = {
     "method": "method",
@@ -155,14 +160,10 @@ def _caveats(
         )
     if options.cohorts:
         yield "Each ε shown is the largest of any cohort."
-    if "simulation" in means:
-        rough = means[means["simulation"] == "normal approximation"]
-        if not rough.empty:
-            yield (
-                f"For {', '.join(rough['method'].unique())}, tallies of {rough['clients'].min():,} "
-                "clients or more were drawn from a normal distribution with the exact mean and "
-                "covariance. designs.csv says which."
-            )
+    for route, how in _ROUTES.items():
+        if "simulation" in means and len(rough := means[means["simulation"] == route]):
+            methods, least = ", ".join(rough["method"].unique()), rough["clients"].min()
+            yield f"For {methods}, from {least:,} clients on, {how}. designs.csv says where."
 
 
 def in_the_clear(workload: Workload) -> Iterator[str]:

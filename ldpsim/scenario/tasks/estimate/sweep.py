@@ -86,6 +86,9 @@ class Sweep:
             )
             variance += (share * protocol.rmse(cohort.clients)) ** 2
             bias += share * faults.worst_bias(protocol) if faults else 0
+        if faults:
+            # Faults act on tallies, so they are never scaled from a sample.
+            routes = {"exact" if each == "scaled" else each for each in routes}
         facts: Columns = {"simulation": max(routes), "predicted_rmse": math.sqrt(variance)}
         if faults:
             return {**facts, "target": self.workload.names[faults.query], "worst_bias": bias}
