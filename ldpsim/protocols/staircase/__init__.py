@@ -1,4 +1,4 @@
-"""Finite channels, optimised for a workload."""
+"""Finite channels, optimised for a workload. docs/channel-design.md describes the method."""
 
 from ldpsim.protocols.staircase.design import VERSION, Staircase, design_staircase
 

@@ -1,19 +1,48 @@
-"""Column generation over staircase channels."""
+"""The best staircase channel that can be found for a matrix of queries."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ldpsim.arrays import Bools, Floats
+from ldpsim import checks
+from ldpsim.accounting.epsilon import check_epsilon
+from ldpsim.arrays import Bools, Floats, Ints
 from ldpsim.errors import NotApplicableError
+from ldpsim.protocols.bounds import lower_bound
+from ldpsim.protocols.staircase.game import Objective
+from ldpsim.protocols.staircase.largest import Largest
+from ldpsim.protocols.staircase.mixture import Mixture, balance
+from ldpsim.protocols.staircase.search import search
+from ldpsim.protocols.staircase.total import Total
 
-VERSION = 1
+# Part of the key of a cached design. Raise it with any change to what the optimiser returns.
+VERSION = 3
+
+_OBJECTIVES = {"max": Largest, "total": Total}
+# Past this ε, randomised response lies less than once in 10⁵ on thousands of values, and the
+# gain of any other message is lost in rounding.
+_LARGEST_SEARCHED = 20.0
+# A risk within this factor of the lower bound ends the search.
+_CLOSE = 1.001
+# Newton's last step from here leaves only rounding error in the columns' sums.
+_EXACT = 1e-10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Staircase:
-    """A channel whose rows take two values, `base` and e^ε times `base`."""
+    """A channel in which each message has two probabilities, one e^ε times the other.
+
+    Attributes:
+        pattern: (messages, values), true where the probability is the higher one.
+        base: Each message's lower probability.
+        prior: The π whose best unbiased decoder reaches `risk`.
+        query_weights: How much each query counted in the end.
+        risk: The objective on the worst data.
+    """
 
     pattern: Bools
     base: Floats
@@ -24,67 +53,105 @@ class Staircase:
 
     @property
     def probabilities(self) -> Floats:
-        """The channel, messages × values."""
+        """The channel, (messages, values). Its columns sum to 1."""
         return self.base[:, None] * np.where(self.pattern, math.exp(self.epsilon), 1.0)
 
 
-def _balance(pattern: Bools, z: Floats) -> Floats:
-    """The nearest weights under which every value is marked equally often."""
-    c = pattern - pattern.mean(axis=1, keepdims=True)
-    k = c.shape[1]
-    for _ in range(100):
-        z = z / z.sum()
-        residual = z @ c
-        if np.abs(residual).max() < 1e-15:
-            break
-        step = c @ np.linalg.solve((c.T * z) @ c + 1 / k, residual)
-        z = z * np.exp(-step / max(1.0, np.abs(step).max()))
-    return z / z.sum()
-
-
 def design_staircase(
-    matrix: Floats,
+    matrix: ArrayLike,
     epsilon: float,
     objective: str = "max",
     *,
-    prior: Floats | None = None,
+    prior: ArrayLike | None = None,
     max_messages: int | None = None,
     target: float | None = None,
 ) -> Staircase:
-    """A staircase channel with a low risk for the queries in `matrix`."""
-    matrix = np.asarray(matrix, dtype=float)
+    """Optimise a channel for the queries in the rows of `matrix`. The result is deterministic.
+
+    Args:
+        objective: "max" for the largest variance of a query, or "total" for their sum.
+        prior: A public distribution of the values. The variances are then averaged over it.
+        max_messages: A cap on the messages, of at least one for each distinct column.
+        target: A risk that is good enough to stop at.
+
+    >>> found = design_staircase(np.tril(np.ones((8, 8))), 1.0, "total")
+    >>> found.risk < 28, np.allclose(found.probabilities.sum(axis=0), 1)
+    (True, True)
+    """
+    matrix, epsilon = checks.finite_array("the matrix", matrix, 2), check_epsilon(epsilon)
+    kind = _OBJECTIVES[checks.one_of("objective", objective, _OBJECTIVES)]
     n, k = matrix.shape
-    e, rng = math.expm1(epsilon), np.random.default_rng(0)
-    if max_messages is not None and max_messages < k:
-        raise NotApplicableError(f"a staircase on {k} values needs {k} messages")
-    pi = np.full(k, 1 / k) if prior is None else np.asarray(prior, dtype=float)
-    p = np.full(n, 1 / n if objective == "max" else 1.0)
-    centred = matrix - (matrix @ pi)[:, None]
-    if not np.ptp(matrix, axis=1).any():
-        return Staircase(np.zeros((1, k), dtype=bool), np.ones(1), pi, p, 0.0, epsilon)
-    squares, vectors = np.linalg.eigh(centred.T @ centred)
-    draws = 8 * k if max_messages is None else min(8 * k, max_messages - k)
-    scores = rng.standard_normal((draws, k)) @ (vectors * np.abs(squares) ** 0.25).T
-    marked = scores.argsort().argsort() < max(1, round(k / (e + 2)))
-    pattern = np.vstack([np.eye(k, dtype=bool), marked])
-    z, best = np.ones(len(pattern)), None
-    for _ in range(30):
-        z = _balance(pattern, z)
-        z = z / (1 + e * (z @ pattern).mean())
-        w = 1 + e * (pattern @ pi)
-        c = e * (pattern - (pattern @ pi)[:, None]) / w[:, None]
-        information = (c.T * (z * w)) @ c
-        inverse = np.linalg.inv(information + np.trace(information) / k**2)
-        squared = (c @ (inverse @ centred.T)) ** 2
-        variance = (squared.T * z) @ (1 + e * pattern) - centred**2
-        risk = float(variance.max() if objective == "max" else variance.sum(axis=0).max())
-        if best is None or risk < best.risk:
-            best = Staircase(pattern, z, pi, p, max(risk, 0.0), epsilon)
-        if target is not None and risk <= target:
+    public = None if prior is None else checks.distribution("the prior", prior, k)
+    most = math.inf if max_messages is None else checks.whole("max_messages", max_messages)
+    target = None if target is None else checks.real("target", target)
+
+    first, group = _distinct_columns(matrix)
+    if len(first) > most:
+        raise NotApplicableError(
+            f"a designed channel needs a message for each of the {len(first):,} values that the "
+            f"queries tell apart, but only {most:,} are allowed"
+        )
+    if len(first) == 1:
+        weights = np.full(n, 1 / n if kind is Largest else 1.0)
+        shares = np.full(k, 1 / k) if public is None else public
+        return Staircase(np.zeros((1, k), dtype=bool), np.ones(1), shares, weights, 0.0, epsilon)
+
+    queries = matrix[:, first] - matrix[:, :1]
+    queries -= queries.mean(axis=1, keepdims=True)
+    scale = float(np.abs(queries).max())
+    queries /= scale
+    goal = kind(queries, None if public is None else np.bincount(group, public))
+    enough = -math.inf if target is None else target / scale / scale
+    if public is None:
+        enough = max(enough, _CLOSE * lower_bound(queries, epsilon, objective))
+    _, risk, mixture = _optimise(goal, epsilon, most, enough)
+    shares = (mixture.prior / np.bincount(group))[group] if public is None else public
+    risk = max(risk, 0.0) * scale * scale
+    return Staircase(
+        mixture.marks[:, group], mixture.base, shares, goal.query_weights, risk, epsilon
+    )
+
+
+def _distinct_columns(matrix: Floats) -> tuple[Ints, Ints]:
+    """The first column of each kind, and each column's kind."""
+    kinds: dict[bytes, int] = {}
+    # Adding 0 turns −0 into 0.
+    group = np.array([kinds.setdefault((x + 0.0).tobytes(), len(kinds)) for x in matrix.T])
+    return np.unique(group, return_index=True)[1], group
+
+
+class _Found(NamedTuple):
+    value: float
+    risk: float
+    mixture: Mixture
+
+
+def _optimise(goal: Objective, epsilon: float, most: float, enough: float) -> _Found:
+    """The best of randomised response and the searches, or the first whose risk is `enough`."""
+    k, lift = len(goal.prior), math.expm1(epsilon)
+    response = balance(np.eye(k, dtype=bool), np.ones(k), goal.prior, lift, _EXACT)
+    best = _Found(*goal.exact(response), response)
+    if epsilon > _LARGEST_SEARCHED:
+        return best
+    # Under a tight cap the single values take up too much of it, so first try without them.
+    limits = [most] if most < 8 * k else []
+    for limit in [*limits, most - k] if most > k else limits:
+        if best.risk <= enough:
             break
-        a = squared @ p
-        cost = (z * w) @ a
-        gain = (a - c @ (inverse @ ((z * w * a) @ c))) / cost - 1
-        z = np.maximum(z * np.exp(np.clip(gain / 2, -1, 1)), 1e-5 * z.max())
-    assert best is not None
+        for mixture in search(goal, lift, limit, enough):
+            # What is left under a cap may make no channel.
+            with suppress(np.linalg.LinAlgError):
+                best = min(best, _finish(goal, mixture, most), key=lambda found: found.value)
+            if best.risk <= enough:
+                break
     return best
+
+
+def _finish(goal: Objective, mixture: Mixture, most: float) -> _Found:
+    """The heaviest messages that the cap allows, balanced and judged in full precision."""
+    kept = np.sort(np.argsort(-mixture.mass)[: int(min(most, len(mixture.mass)))])
+    marks, base = mixture.marks[kept], mixture.base[kept]
+    prior = mixture.prior if goal.public is None else goal.public
+    near = balance(marks, base, prior, mixture.lift, math.sqrt(_EXACT), mixture.inverse)
+    exact = balance(marks, near.base, prior, mixture.lift, _EXACT, near.inverse)
+    return _Found(*goal.exact(exact), exact)

@@ -1,0 +1,102 @@
+"""The `max` objective: the largest variance of one query on one value."""
+
+import numpy as np
+
+from ldpsim import norms
+from ldpsim.arrays import Floats
+from ldpsim.protocols.staircase import game
+from ldpsim.protocols.staircase.mixture import Mixture
+
+_FEWEST_MEMBERS = 512
+_CHUNK_ENTRIES = 1 << 21
+# Below this e^ε a variance is no small difference of second moments, so 32 bits can steer.
+_SINGLE_PRECISION_LIFT = 400
+
+
+class Largest:
+    """The adversary weighs every pair of a query and a value.
+
+    Of very many queries only a working set is in play, so a step's cost does not grow with them.
+    At each step some of the others visit, and replace members that have less variance.
+    """
+
+    def __init__(self, queries: Floats, public: Floats | None) -> None:
+        n, k = queries.shape
+        self._queries, self.public = queries, public
+        order = np.random.default_rng(0).permutation(n)
+        self._members, self._waiting = np.split(order, [max(2 * k, _FEWEST_MEMBERS)])
+        self._adversary = game.Adversary(len(self._members), k if public is None else 1)
+
+    @property
+    def prior(self) -> Floats:
+        return self._adversary.prior(self.public)
+
+    @property
+    def query_weights(self) -> Floats:
+        weights = np.zeros(len(self._queries))
+        weights[self._members] = self._adversary.weights.sum(axis=1)
+        return weights
+
+    def vectors(self) -> Floats:
+        queries = self._queries[self._members]
+        if len(self._waiting):
+            # The members may miss a direction. These rows have them all, and raise no norm.
+            average = game.principal_rows(self._queries) / np.sqrt(len(self._queries))
+            queries = np.vstack([queries, average])
+        tol = game.FACTORIZATION_TOLERANCE
+        return norms.gamma2(queries, solver="first-order", tol=tol, shift=True).right
+
+    def assess(self, mixture: Mixture, time: float) -> game.Verdict:
+        precision = np.float32 if mixture.lift < _SINGLE_PRECISION_LIFT else np.float64
+        c = mixture.contrasts.astype(precision, copy=False)
+        decoder, answers, variances = _decode(mixture, c, self._queries[self._members])
+        scores, weights = game.scores(variances, mixture, self.public), self._adversary.weights
+        value, cost = float(scores.max()), float(np.vdot(scores, weights))
+
+        # The decoder is the best only for weights of the form p ⊗ π. What these weights have
+        # beyond that tilts each query's cost, and adds the decoder's own response to the gradient.
+        pairs = weights if self.public is None else weights * mixture.prior
+        tilted = answers * (c @ pairs.T.astype(precision))
+        response = (tilted.T * mixture.mass.astype(precision)) @ c @ mixture.inverse
+        quadratic = (weights.sum(axis=1)[:, None] * decoder + 2 * response).T @ decoder
+        quadratic = (quadratic + quadratic.T) / 2
+        worth = np.vecdot(c @ quadratic.astype(precision), c) - np.vecdot(answers, tilted)
+
+        if len(self._waiting):
+            value = max(value, self._visit(mixture, c, scores))
+        self._adversary.update(scores, rate=0.9, push=1.5, leak=0.07 * 0.33**time)
+        return game.Verdict.of(mixture, value, cost, worth, quadratic)
+
+    def exact(self, mixture: Mixture) -> tuple[float, float]:
+        value = risk = 0.0
+        size = max(1, _CHUNK_ENTRIES // len(mixture.mass))
+        for start in range(0, len(self._queries), size):
+            variances = _decode(mixture, mixture.contrasts, self._queries[start : start + size])[2]
+            value = max(value, float(game.scores(variances, mixture, self.public).max()))
+            risk = max(risk, float(variances.max()))
+        return value, risk
+
+    def _visit(self, mixture: Mixture, contrasts: Floats, scores: Floats) -> float:
+        """Swap visitors into the working set and into `scores`. Returns their largest score."""
+        visitors, rest = np.split(self._waiting, [len(self._members)])
+        variances = _decode(mixture, contrasts, self._queries[visitors])[2]
+        theirs = game.scores(variances, mixture, self.public)
+        coming = np.argsort(-theirs.max(axis=1))[: len(self._members) // 8]
+        going = np.argsort(self._adversary.weights.sum(axis=1))[: len(coming)]
+        noisier = theirs[coming].max(axis=1) > scores[going].max(axis=1)
+        coming, going = coming[noisier], going[noisier]
+        self._members[going], visitors[coming] = visitors[coming], self._members[going]
+        self._waiting = np.concatenate([rest, visitors])
+        scores[going] = theirs[coming]
+        self._adversary.forget(going)
+        return float(theirs.max())
+
+
+def _decode(mixture: Mixture, contrasts: Floats, queries: Floats) -> tuple[Floats, Floats, Floats]:
+    """The decoder, each message's answers, and the (queries, values) variances."""
+    queries = mixture.centred(queries)
+    decoder = queries @ mixture.inverse
+    answers = contrasts @ decoder.T.astype(contrasts.dtype)
+    moments = np.square(answers)
+    moments *= mixture.mass.astype(contrasts.dtype)[:, None]
+    return decoder, answers, moments.sum(axis=0)[:, None] + moments.T @ contrasts - queries**2

@@ -1,0 +1,90 @@
+"""A staircase channel, in the coordinates that the optimiser works in.
+
+A message is a set of marked values. Under the prior π it has the chance `mass`, and the contrast
+c = Pr[message | value] / mass − 1, which depends on its marks alone. Masses make a channel when
+they sum to 1 and Σ mass·c = 0. Its information is C = Σ mass·ccᵀ, and the best unbiased decoder
+of a query w with w·π = 0 answers wᵀC⁺c. Nothing here cancels as ε goes to 0.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldpsim.arrays import Bools, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """A channel. `lift` is e^ε − 1, and `inverse` acts as C⁺ on what is orthogonal to `prior`."""
+
+    marks: Bools
+    base: Floats
+    prior: Floats
+    lift: float
+    mass: Floats
+    contrasts: Floats
+    inverse: Floats
+
+    def centred(self, queries: Floats) -> Floats:
+        """The queries, less their answers on the prior."""
+        return queries - (queries @ self.prior)[:, None]
+
+
+def contrasts_of(marks: Bools, prior: Floats, lift: float) -> tuple[Floats, Floats]:
+    """Each message's contrast, and its mass over its base."""
+    contrasts = marks.astype(float)
+    share = contrasts @ prior
+    height = 1 + lift * share
+    contrasts -= share[:, None]
+    contrasts *= (lift / height)[:, None]
+    return contrasts, height
+
+
+def balance(
+    marks: Bools,
+    base: Floats,
+    prior: Floats,
+    lift: float,
+    tolerance: float,
+    inverse: Floats | None = None,
+) -> Mixture:
+    """A channel with these marks whose masses are near, in KL divergence, to those of `base`.
+
+    This is Newton's method on log Σ mass·exp(−c·μ), whose Hessian is C. The `inverse` of a
+    similar channel stands in for it while that works, so most calls form C only once.
+
+    Raises:
+        numpy.linalg.LinAlgError: No channel with these marks tells all the values apart.
+    """
+    contrasts, height = contrasts_of(marks, prior, lift)
+    mass = base * height / (base @ height)
+    for _ in range(12):
+        if inverse is None:
+            inverse = _inverse_information(contrasts, mass)
+        for _ in range(8):
+            residual = mass @ contrasts
+            direction = inverse @ residual
+            step = contrasts @ direction
+            slope, curvature = residual @ direction, mass @ step**2
+            length = slope / max(curvature, abs(slope) / 2, 1e-300)
+            mass = mass * np.exp(np.clip(-length * step, -1.5, 1.5))
+            mass /= mass.sum()
+            if curvature <= tolerance**2:
+                inverse = _inverse_information(contrasts, mass)
+                return Mixture(marks, mass / height, prior, lift, mass, contrasts, inverse)
+        inverse = None
+    raise np.linalg.LinAlgError("the messages cannot be balanced")
+
+
+def _inverse_information(contrasts: Floats, mass: Floats) -> Floats:
+    from scipy.linalg import lapack
+
+    rows = contrasts * np.sqrt(mass)[:, None]
+    information = rows.T @ rows
+    # Cπ = 0. A constant fills that one direction, and changes no solution that is used.
+    information += np.median(information.diagonal()) / len(information)
+    factor, failed = lapack.dpotrf(information.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the messages do not tell the values apart")
+    root, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
+    return np.asarray(root.T @ root)
