@@ -71,7 +71,7 @@ def test_the_pure_strategy_matches_hdmm(size, published):
 
 
 def test_the_pure_strategy_follows_its_objective():
-    workload = workloads.all_ranges(32)
+    workload = workloads.stack([workloads.histogram(40), workloads.ranges(40, [(3, 20), (9, 33)])])
     largest, total = (
         central.design(workload, 1, "optimised", objective=each).curator
         for each in ("max", "total")

@@ -39,7 +39,7 @@ def test_product_sums(monkeypatch):
     assert products.product_sums(table, weights, sets).tolist() == expected
 
 
-@pytest.mark.parametrize(("bits", "orders"), [(6, [2]), (5, [1, 2]), (4, [1, 2, 3]), (5, [3])])
+@pytest.mark.parametrize(("bits", "orders"), [(6, [2]), (5, [1, 2]), (4, [1, 2, 3]), (6, [3])])
 @pytest.mark.parametrize("sampled", [False, True])
 def test_the_relaxation_agrees_with_cvxpy(bits, orders, sampled):
     import cvxpy as cp

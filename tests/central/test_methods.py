@@ -21,9 +21,15 @@ def crowd(workload, clients, seed=0):
     return Population.of_codes(workload.domain, workload.domain.unflatten(values.astype(int)))
 
 
+def on_bits(method, epsilon):
+    # Four bits have too few parities for any of them to follow from the others.
+    options = {"samples": 10} if "completion" in method else {}
+    return central.design(BITS, epsilon, method, delta=1e-6, **options)
+
+
 @pytest.mark.parametrize("method", central.METHODS)
 def test_each_method_pickles_is_seeded_and_is_right_with_little_noise(method):
-    mechanism = central.design(BITS, 50, method, delta=1e-6)
+    mechanism = on_bits(method, 50)
     data, copy = crowd(BITS, 20_000), pickle.loads(pickle.dumps(mechanism))
     estimate = pickle.loads(pickle.dumps(mechanism.release(data, rng=1)))
     assert (estimate.trust, estimate.clients, mechanism.method) == ("central", 20_000, method)
@@ -94,7 +100,7 @@ def test_answers_that_cannot_vary(workload, method):
 @pytest.mark.parametrize("clients", [1, 10**12])
 def test_extreme_budgets_and_crowds(method, epsilon, clients):
     data = crowd(BITS, 50).draw(clients, rng=0)
-    estimate = central.design(BITS, epsilon, method, delta=1e-6).release(data, rng=0)
+    estimate = on_bits(method, epsilon).release(data, rng=0)
     assert np.isfinite(estimate.values).all()
     assert clients == 1 or estimate.values == pytest.approx(BITS.answer(data), abs=0.02)
 

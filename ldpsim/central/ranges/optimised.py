@@ -30,7 +30,10 @@ def descend(gram: Floats, start: Floats, steps: int, *, known_total: bool) -> tu
     scale = float(gram.trace()) or 1.0
 
     def loss(flat: Floats) -> tuple[float, Floats]:
-        s, B, H = _woodbury(flat.reshape(start.shape), known_total)
+        extra = flat.reshape(start.shape)
+        s = 1 + extra.sum(axis=0)
+        B = np.vstack([extra, s]) if known_total else extra
+        H = np.linalg.inv(B @ B.T + np.diag(np.arange(len(B)) < len(extra))) @ B
         HC = (H * s) @ gram * s
         diagonal = gram.diagonal() * s * s - np.vecdot(HC, B, axis=0)
         by_row = 2 * ((HC @ B.T) @ H - HC)
@@ -38,7 +41,7 @@ def descend(gram: Floats, start: Floats, steps: int, *, known_total: bool) -> tu
         return diagonal.sum() / scale, (by_row[: len(start)] + by_scale).ravel() / scale
 
     options = {"maxiter": steps, "maxcor": 5, "gtol": 0, "ftol": 1e-9}
-    found = minimize(loss, start.ravel(), jac=True, bounds=Bounds(0, 1e3), options=options)
+    found = minimize(loss, start.ravel(), jac=True, bounds=Bounds(0, 100), options=options)
     return found.x.reshape(start.shape), float(found.fun * scale)
 
 
@@ -68,16 +71,11 @@ def _search(target: Target, steps: int) -> tuple[Floats]:
     return (best,)
 
 
-def _woodbury(extra: Floats, known_total: bool) -> tuple[Floats, Floats, Floats]:
-    """s, B and K⁻¹B."""
-    s = 1 + extra.sum(axis=0)
-    B = np.vstack([extra, s]) if known_total else extra
-    K = B @ B.T + np.diag(np.arange(len(B)) < len(extra))
-    return s, B, np.linalg.inv(K) @ B
-
-
 def _strategy(extra: Floats) -> Matrix:
-    s, B, H = _woodbury(extra, known_total=True)
-    stacked = np.vstack([np.eye(len(s)), extra])
-    fitted = np.hstack([H, H @ extra.T])
-    return Matrix(stacked / s, s[:, None] * (stacked.T - B.T @ fitted))
+    """Least squares over zero-sum counts. The formula above loses too many digits for a decoder."""
+    from scipy.linalg import qr, solve_triangular
+
+    matrix = np.vstack([np.eye(extra.shape[1]), extra]) / (1 + extra.sum(axis=0))
+    Q, R = qr(matrix[:, :-1] - matrix[:, -1:], mode="economic")
+    decoder = solve_triangular(R, Q.T)
+    return Matrix(matrix, np.vstack([decoder, -decoder.sum(axis=0)]))
