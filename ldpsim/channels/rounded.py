@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ldpsim.arrays import Floats, Ints
+from ldpsim.channels.ball import Ball
 from ldpsim.channels.base import Channel, check_listable, require
 from ldpsim.channels.choice import View
 from ldpsim.channels.subset import Subset
@@ -76,7 +77,7 @@ class Rounded(Channel):
 
     tops: tuple[int, ...]
     steps: int
-    inner: Table | Subset
+    inner: Table | Subset | Ball
 
     def __post_init__(self) -> None:
         require(1 <= self.steps <= MOST_STEPS, "the number of steps is out of range")

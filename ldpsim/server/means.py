@@ -12,6 +12,7 @@ import numpy as np
 
 from ldpsim.arrays import Floats, Ints
 from ldpsim.channels import Choice, Subset, Table
+from ldpsim.channels.ball import Ball
 from ldpsim.channels.rounded import Magnitude, Magnitudes
 from ldpsim.domain import Domain
 from ldpsim.server.decoder import Decoder
@@ -23,14 +24,21 @@ from ldpsim.workloads.queries import check_dense
 _MOST_TRIED = 1 << 12
 
 
+def lean(inner: Subset | Ball, order: int = 1) -> float:
+    """The mean product of `order` of the reported points, as a multiple of the true points'."""
+    if isinstance(inner, Ball):
+        return inner.lean(order)
+    return float(inner.support.own - inner.support.other)
+
+
 @dataclass(frozen=True, eq=False)
 class Scale:
     """How `count` numbers on a grid go through `inner`, and the value of each one's report.
 
-    A table reports on one number. Randomized response reports a point of the grid for each.
+    A table reports on one number. The other channels report a point of the grid for each.
     """
 
-    inner: Table | Subset
+    inner: Table | Subset | Ball
     count: int
     steps: int
     values: Floats
@@ -39,18 +47,13 @@ class Scale:
     def grid(self) -> Floats:
         return np.linspace(-1, 1, self.steps + 1)
 
-    @property
-    def truthful(self) -> float:
-        """Randomized response is the truth with this probability, and otherwise uniform."""
-        assert isinstance(self.inner, Subset)
-        return float(self.inner.support.own - self.inner.support.other)
-
     @cached_property
     def reports(self) -> Floats:
         """The probability of each of one number's reports, at each point of the grid."""
         if isinstance(self.inner, Table):
             return self.inner.probabilities()
-        return self.truthful * np.eye(self.steps + 1) + (1 - self.truthful) / (self.steps + 1)
+        truthful = lean(self.inner)
+        return truthful * np.eye(self.steps + 1) + (1 - truthful) / (self.steps + 1)
 
     @cached_property
     def squares(self) -> Floats:
@@ -125,7 +128,7 @@ class MeanDecoder(Decoder):
         return self._in_units(np.clip(variances, 0, self._worst))
 
     def covariance(self, tally: Tally, first: Ints, second: Ints) -> Floats:
-        """Numbers that no client sends together count as uncorrelated, which errs on the high side."""
+        """Numbers that no client sends together count as uncorrelated in the data."""
         means = self._means(tally).clip(-1, 1)
         one, other = np.broadcast_arrays(self.order[first], self.order[second])
         covariance = np.array(-means[one] * means[other])
@@ -190,9 +193,11 @@ class MeanDecoder(Decoder):
         )
 
     def _together(self, owns: list[Tally], first: int, second: int) -> float:
-        """Two numbers in one message have E[YY′] = xx′ / `truthful`."""
+        """Two numbers in one message have E[YY′] = xx′·lean₂/lean₁²."""
         one, other = self._coordinates[first], self._coordinates[second]
         scale, own = one.scale, owns[one.part]
         products = scale.values @ scale.counted(own.sums, (one.axis, other.axis)) @ scale.values
-        moment = np.clip(scale.truthful * products / max(own.count, 1), -1, 1)
-        return float((1 / (one.share * scale.truthful) - 1) * moment)
+        assert not isinstance(scale.inner, Table)
+        gain = lean(scale.inner, 2) / lean(scale.inner) ** 2
+        moment = np.clip(products / (gain * max(own.count, 1)), -1, 1)
+        return float((gain / one.share - 1) * moment)

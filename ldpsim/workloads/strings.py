@@ -63,6 +63,11 @@ def frequencies(
     ['word = naïve', 'word = 猫']
     """
     text = text_attribute(over, attribute)
+    return of_codes(text, encode_candidates(text, candidates))
+
+
+def encode_candidates(text: Text, candidates: str | Iterable[str]) -> Ints:
+    """The codes of the strings to count."""
     try:
         codes = text.encode(candidates)
     except CellError as error:
@@ -74,7 +79,7 @@ def frequencies(
             f"{len(codes):,} strings are past the limit of {MAX_CANDIDATES:,}. Ask about them in "
             "batches, which can all use the same tally"
         )
-    return of_codes(text, codes)
+    return codes
 
 
 def of_codes(text: Text, codes: Ints) -> Workload:

@@ -8,11 +8,12 @@ import numpy as np
 from ldpsim.arrays import Floats
 from ldpsim.cache import cached
 from ldpsim.channels import Subset, Table
+from ldpsim.channels.ball import Ball
 from ldpsim.channels.rounded import MOST_STEPS
-from ldpsim.server.means import Scale
+from ldpsim.server.means import Scale, lean
 
-# Below this ε two messages are optimal. Above it the program is large and gains little.
-_PROGRAMMED = (math.log(2), 8.0)
+# Below these ε, two messages are optimal. Above them, the variance is under 0.001 anyway.
+_PROGRAMMED = (math.log(2), 12.0)
 _OUTPUTS = 40
 _CHECKS_A_STEP = 4
 
@@ -23,22 +24,25 @@ def best_scale(count: int, epsilon: float, share: float, messages: int) -> Scale
     steps = np.unique(np.geomspace(1, MOST_STEPS, 60).round().astype(int)).tolist()
     # With more cells than this, most messages would be lies.
     useful = min(messages, max(2**count, 8 * math.exp(epsilon)))
-    scales = [_responding(count, each, epsilon) for each in steps if (each + 1) ** count <= useful]
+    # Randomized response on the grid's cells. One step for one number is Duchi's method.
+    cells = {each: (each + 1) ** count for each in steps if (each + 1) ** count <= useful}
+    scales = [_pointing(Subset.at(size, 1, epsilon), count, each) for each, size in cells.items()]
+    # One direction for them all, which leans toward their signs.
+    balls = [Ball.at(count, radius, epsilon) for radius in range(1, count // 2)]
+    scales += [_pointing(ball, count, 1) for ball in balls]
     if count == 1 and _PROGRAMMED[0] < epsilon <= _PROGRAMMED[1] and share > 0.1:
         scales.append(_programmed(epsilon, share))
     fitting = [scale for scale in scales if (scale.inner.outcomes or 0) <= messages]
     return min(fitting, key=lambda scale: scale.worst(share), default=None)
 
 
-def _responding(count: int, steps: int, epsilon: float) -> Scale:
-    """Randomized response on the cells of the grid. One step for one number is Duchi's method."""
-    inner = Subset.at((steps + 1) ** count, 1, epsilon)
-    truthful = float(inner.support.own - inner.support.other)
-    return Scale(inner, count, steps, np.linspace(-1, 1, steps + 1) / truthful)
+def _pointing(inner: Subset | Ball, count: int, steps: int) -> Scale:
+    return Scale(inner, count, steps, np.linspace(-1, 1, steps + 1) / lean(inner))
 
 
 def _programmed(epsilon: float, share: float) -> Scale:
-    steps = 16 if epsilon <= 3 else 32 if epsilon <= 6 else 64
+    # The best messages number about e^(ε/3), and the grid must be finer than they are.
+    steps = min(max(16, 8 << math.floor(epsilon / 2)), 128)
     probabilities, outputs = cached(_linear_program, epsilon, share, steps)
     table = Table.rounded(probabilities, epsilon)
     # The least change to the outputs that makes them unbiased for the table as it is sampled.
@@ -72,12 +76,16 @@ def _linear_program(epsilon: float, share: float, steps: int) -> tuple[Floats, F
     variances = np.maximum(1 - abs(checked[:, None] - points) / points[1], 0) @ moments(2) / share
     variances[:, -1] = -1
     private = sparse.hstack([extras, (low - 1) * floors, np.zeros((floors.shape[0], 1))])
+    # An input never favours an output far from it. Saying so makes the program small.
+    far = abs(outputs - points[:, None]) > 2.5 / math.expm1(epsilon / 3)
+    upper = np.append(np.where(far, 0, np.inf), np.full(half + 2, np.inf))
     solution = linprog(
         np.eye(1, channel.shape[1], channel.shape[1] - 1)[0],
         sparse.vstack([private, variances]),
         np.concatenate([np.zeros(floors.shape[0]), checked**2]),
         np.vstack([moments(0), moments(1)]),
         np.concatenate([np.ones(len(points)), points]),
+        bounds=np.column_stack([np.zeros(len(upper)), upper]),
         method="highs-ds",
     )
     right = (channel @ solution.x).reshape(len(points), -1)

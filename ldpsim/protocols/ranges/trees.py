@@ -1,5 +1,6 @@
 """The hierarchical and Haar methods: each client spends all of ε on one level of a tree."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -51,7 +52,7 @@ def hierarchical(request: Request) -> Decoder:
             found.append((decoder.total_variance(importance), line))
         else:
             found.append((float((importance * decoder.worst_variances()).max()), line))
-        if found[-1][0] > 1.5 * min(risk for risk, _ in found):
+        if found[-1][0] > 2 * min(risk for risk, _ in found):
             break
     return line_decoder(min(found, key=lambda pair: pair[0])[1], queries)
 
@@ -62,10 +63,10 @@ def _hierarchy(
     """The shares s that minimise Σ_l energy_l / Σ_(m≥l) s_m·width_m/noise_m."""
     bits = None if request.max_bits is None else request.max_bits - index_bits(len(widths) - 1)
     parts, noises = [], []
-    for above, width in zip(widths, widths[1:], strict=False):
-        # A query's worst value lies among the few siblings that it cuts through. Summed over many
-        # queries, no node is special.
-        rivals = (widths[0] if request.objective == "total" else above) // width
+    for above, width in itertools.pairwise(widths):
+        # A query's worst value lies among the few nodes around its ends. Summed over many queries,
+        # no node is special.
+        rivals = (widths[0] if request.objective == "total" else min(2 * above, widths[0])) // width
         part, noise = _oracle(widths[0] // width, rivals, request.epsilon, bits)
         parts.append(part)
         noises.append(noise)

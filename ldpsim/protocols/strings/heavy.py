@@ -33,8 +33,7 @@ from ldpsim.server.prefixes import extend_prefixes
 from ldpsim.server.sketch import SketchDecoder
 from ldpsim.server.walsh import centred_noise
 from ldpsim.workloads.standard import Over
-from ldpsim.workloads.strings import frequencies, of_codes, text_attribute
-from ldpsim.workloads.workload import Workload
+from ldpsim.workloads.strings import encode_candidates, of_codes, text_attribute
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,6 +89,11 @@ class HeavyHitters:
     top: int
 
     @property
+    def epsilon(self) -> float:
+        """The ε that was asked for."""
+        return self.protocol.epsilon
+
+    @property
     def randomizer(self) -> Randomizer:
         """The client's half."""
         return self.protocol.randomizer
@@ -101,7 +105,7 @@ class HeavyHitters:
 
     def counting(self, candidates: str | Iterable[str]) -> Aggregator:
         """An aggregator that reads the same tallies, for the shares of any given strings."""
-        return self._counting(frequencies(self._text, candidates))
+        return self._counting(encode_candidates(self._text, candidates))
 
     def decide(self, collected: Collected, level: float = 0.95) -> Hitters:
         """The most frequent strings that stand out from the noise."""
@@ -110,12 +114,11 @@ class HeavyHitters:
         codes = extend_prefixes(channel, len(channel.parts) - ROWS, tally, text, self._beam)
         # The empty text is always counted, so that a search that finds nothing is no special case.
         codes = np.vstack([self._decoder.texts, codes[_are_text(text, codes)]])
-        estimate = self._counting(of_codes(text, codes)).estimate(tally)
+        estimate = self._counting(codes).estimate(tally)
         low, high = estimate.interval(level, simultaneous=True)
         ranked = np.argsort(-estimate.values[1:], kind="stable") + 1
         best = ranked[low[ranked] > 0][: self.top]
-        figures = (column[best].clip(0, 1) for column in (estimate.values, low, high))
-        values, low, high = figures
+        values, low, high = (column[best].clip(0, 1) for column in (estimate.values, low, high))
         return Hitters(tuple(text.decode(codes[best])), values, low, high, tally.count, level)
 
     def smallest_share(self, clients: float, beta: float = 0.05) -> float:
@@ -153,9 +156,8 @@ class HeavyHitters:
         assert isinstance(self.protocol.decoder, SketchDecoder)
         return self.protocol.decoder
 
-    def _counting(self, workload: Workload) -> Aggregator:
-        texts = getattr(workload.blocks[0].queries, "texts")  # noqa: B009
-        return Aggregator(workload, replace(self._decoder, texts=texts))
+    def _counting(self, codes: Ints) -> Aggregator:
+        return Aggregator(of_codes(self._text, codes), replace(self._decoder, texts=codes))
 
 
 def heavy_hitters(

@@ -45,6 +45,10 @@ class _Tree(Line):
 
     @property
     @abstractmethod
+    def _parts(self) -> Sequence[SupportChannel | Wavelet]: ...
+
+    @property
+    @abstractmethod
     def noise(self) -> Floats:
         """The κ_l for which the part of E[Y²] that ignores the value is Σ κ_l·‖D_l q‖²."""
 
@@ -52,7 +56,7 @@ class _Tree(Line):
     def widths(self) -> list[int]:
         """How many values a node of each level holds, from the root down."""
         widths = [view.width for view in self.channel.views if isinstance(view, Nodes)]
-        return [widths[0] * getattr(self.channel.parts[0], "size"), *widths]  # noqa: B009
+        return [widths[0] * self._parts[0].size, *widths]
 
     @property
     def padded(self) -> int:
@@ -97,9 +101,12 @@ class Haar(_Tree):
         return reach
 
     @cached_property
+    def _parts(self) -> list[Wavelet]:
+        return [part for part in self.channel.parts if isinstance(part, Wavelet)]
+
+    @cached_property
     def _leans(self) -> Floats:
-        parts = [part for part in self.channel.parts if isinstance(part, Wavelet)]
-        return np.array([(2 * part.nodes.own - TOTAL) / TOTAL for part in parts])
+        return np.array([(2 * part.nodes.own - TOTAL) / TOTAL for part in self._parts])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,172 @@
+"""The `heavy-hitters` task: find the most frequent strings, with no dictionary."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from ldpsim import checks
+from ldpsim.domain import Domain, Text
+from ldpsim.errors import InputError, NotApplicableError
+from ldpsim.populations import Population
+from ldpsim.populations.population import MAX_CLIENTS
+from ldpsim.protocols.protocol import least
+from ldpsim.protocols.strings.heavy import MAX_TOP, METHOD, HeavyHitters, heavy_hitters
+from ldpsim.scenario import plots
+from ldpsim.scenario.document import Typed, Whole
+from ldpsim.scenario.task import (
+    Cell,
+    Findings,
+    Goal,
+    Outcome,
+    Plot,
+    Results,
+    Task,
+    TaskOptions,
+    Trial,
+)
+from ldpsim.simulation import Mode, collect, route
+from ldpsim.workloads.strings import of_codes, text_attribute
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PLANNED_SHARE = 0.01
+_HEADINGS = {
+    "epsilon": "ε",
+    "clients": "clients",
+    "recall": "recall",
+    "reported": "reported",
+    "invented": "held by nobody",
+    "max_error": "largest error",
+    "coverage": "coverage",
+    "smallest_share": "finds shares over",
+    "bits": "bits",
+}
+
+
+class HeavyHittersOptions(TaskOptions):
+    attribute: Typed | None = Field(None, description="The text, if the domain has several.")
+    top: Whole = Field(10, ge=1, le=MAX_TOP, description="How many strings to look for.")
+
+
+class HeavyHittersTask(Task):
+    Options = HeavyHittersOptions
+    options: HeavyHittersOptions
+
+    @cached_property
+    def text(self) -> Text:
+        domain = self.scenario.domain
+        with self.scenario.at("task", "attribute"):
+            texts = [each.name for each in domain if isinstance(each, Text)]
+            only = texts[0] if len(texts) == 1 else None
+            return text_attribute(domain, self.options.attribute or only)
+
+    def protocol(self, method: str, epsilon: float) -> HeavyHitters:
+        checks.one_of("method", method, ["auto", METHOD])
+        return heavy_hitters(self.text, epsilon, top=self.options.top)
+
+    def cells(self) -> Iterable[Cell]:
+        scenario, spec = self.scenario, self.scenario.spec
+        population = scenario.population(Domain(self.text))
+        for method, epsilon in itertools.product(scenario.methods("auto"), spec.epsilon):
+            with scenario.at("methods"):
+                finder = self.protocol(method, epsilon)
+            for clients in scenario.clients(population):
+                facts: dict[str, str | float] = {
+                    "bits": finder.protocol.bits,
+                    "smallest_share": finder.smallest_share(clients),
+                    "simulation": route(finder.protocol, population, clients, spec.simulate),
+                }
+                run = partial(_trial, finder, population, spec.simulate)
+                identity = finder.randomizer.fingerprint
+                yield Cell(method, epsilon, clients, run, facts=facts, identity=identity)
+
+    def findings(self, results: Results) -> Findings:
+        means = results.means()
+        lead = means.sort_values(["recall", "epsilon", "clients"], ascending=[True, False, False])
+        best, keys = lead.iloc[-1], ["method", "epsilon", "clients"]
+        estimates = results.estimates[(results.estimates[keys] == best[keys]).all(axis=1)]
+        where = f"At ε = {best['epsilon']:g} with {best['clients']:,} clients"
+        conclusion = [
+            f"{where}, it finds {best['recall']:.0%} of the {self.options.top} most frequent "
+            "strings, on average over the trials.",
+            f"A string needs about {_percent(best['smallest_share'])} of the clients to be found "
+            f"19 times in 20. A trial reports {best['invented']:.2g} strings that nobody holds.",
+        ]
+        caption = f"{where}, in the first trial. A string with no estimate was missed."
+        figures = [Plot("The most frequent strings", caption, partial(_strings, estimates))]
+        if len(means) > 1:
+            caption = "The part of the most frequent strings that is found."
+            figures.append(Plot("Recall", caption, partial(_recall, means)))
+        table = means.reindex(columns=list(_HEADINGS)).rename(columns=_HEADINGS)
+        return Findings(conclusion, table, figures)
+
+    def plan(self, goal: Goal) -> Findings:
+        """`alpha` is the smallest share to find."""
+        if goal.clients and goal.alpha:
+            raise InputError("for heavy hitters, give --clients or --alpha, the share to find")
+        beta = goal.beta or 0.05
+        table = pd.DataFrame(self._planned(goal, beta))
+        conclusion = [
+            f"At ε = {row['epsilon']:g}, {row['clients']:,} clients find a string that about "
+            f"{_percent(row['smallest_share'])} of them hold, with probability {1 - beta:.0%}."
+            for row in table.to_dict("records")
+        ]
+        return Findings(conclusion, table.rename(columns=_HEADINGS))
+
+    def _planned(self, goal: Goal, beta: float) -> Iterator[dict[str, float]]:
+        for epsilon in [goal.epsilon] if goal.epsilon else self.scenario.spec.epsilon:
+            finder = self.protocol("auto", epsilon)
+            clients = goal.clients or _clients_for(finder, goal.alpha or _PLANNED_SHARE, beta)
+            share, bits = finder.smallest_share(clients, beta), finder.protocol.bits
+            yield {"epsilon": epsilon, "clients": clients, "smallest_share": share, "bits": bits}
+
+
+def _clients_for(finder: HeavyHitters, share: float, beta: float) -> int:
+    if finder.smallest_share(MAX_CLIENTS, beta) > share:
+        raise NotApplicableError(f"no number of clients finds a share of {share:g}")
+    return round(least(lambda n: finder.smallest_share(int(n), beta) <= share, 1, MAX_CLIENTS))
+
+
+def _trial(finder: HeavyHitters, population: Population, mode: Mode, trial: Trial) -> Outcome:
+    clients, text = trial.draw(population), text_attribute(population.domain, None)
+    found = finder.decide(collect(finder.protocol, clients, trial.noise, mode))
+    ranked = np.argsort(-clients.weights, kind="stable")[: finder.top]
+    strings = list(dict.fromkeys([*text.decode(clients.rows[ranked]), *found.strings]))
+    truths = of_codes(text, text.encode(strings)).answer(clients)
+    table = pd.DataFrame({"query": strings, "truth": truths}).merge(found.to_frame(), "left")
+    reported = table.dropna()
+    metrics = {
+        # A string that ties with the last of the top ones is as good as it.
+        "recall": (reported["truth"] >= truths[len(ranked) - 1]).sum() / len(ranked),
+        "reported": len(reported),
+        "invented": (reported["truth"] == 0).sum(),
+    }
+    if len(reported):
+        metrics["max_error"] = (reported["estimate"] - reported["truth"]).abs().max()
+        metrics["coverage"] = reported["truth"].between(reported["low"], reported["high"]).mean()
+    return Outcome(metrics, None if trial.number else table)
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if share < 0.995 else "all"
+
+
+def _strings(estimates: pd.DataFrame, figure: "Figure") -> None:
+    axes = figure.subplots()
+    plots.intervals(axes, estimates)
+    axes.set_ylabel("share of clients")
+
+
+def _recall(means: pd.DataFrame, figure: "Figure") -> None:
+    axes, lines = figure.subplots(), means.assign(method=means["epsilon"].map("ε = {:g}".format))
+    by_clients = means["clients"].nunique() > 1
+    plots.sweep(
+        axes, *((lines, "clients") if by_clients else (means, "epsilon")), "recall", log="x"
+    )
+    axes.set_ylim(-0.03, 1.03)
