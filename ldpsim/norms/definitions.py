@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ldpsim import checks
 from ldpsim.norms import dual, inputs
 from ldpsim.norms.box import Box
 from ldpsim.norms.result import NormResult
@@ -23,7 +24,7 @@ def gamma2(
     """
     W, alpha = inputs.as_matrix(matrix, solver), inputs.as_alpha(alpha)
     low, high = (W - alpha, W + alpha) if alpha else (W, W)
-    return solve(Box(low, high, shift), solver, inputs.as_tolerance(tol))
+    return solve(Box(low, high, shift), solver, checks.fraction("tol", tol))
 
 
 def eta(sign_matrix: Any, alpha: float, solver: str = "auto", tol: float = 1e-3) -> NormResult:
@@ -40,7 +41,7 @@ def eta(sign_matrix: Any, alpha: float, solver: str = "auto", tol: float = 1e-3)
     inputs.check_size((len(C), 2 * C.shape[1]), solver)
     agrees = np.hstack([C > 0, C < 0])
     box = Box(np.where(agrees, -alpha, 1.0), np.where(agrees, alpha, np.inf), free_shift=True)
-    return solve(box, solver, inputs.as_tolerance(tol))
+    return solve(box, solver, checks.fraction("tol", tol))
 
 
 def margin_complexity(sign_matrix: Any, solver: str = "auto", tol: float = 1e-3) -> NormResult:
@@ -51,7 +52,7 @@ def margin_complexity(sign_matrix: Any, solver: str = "auto", tol: float = 1e-3)
     """
     positive = inputs.as_sign_matrix(sign_matrix, solver) > 0
     box = Box(np.where(positive, 1.0, -np.inf), np.where(positive, np.inf, -1.0))
-    return solve(box, solver, inputs.as_tolerance(tol))
+    return solve(box, solver, checks.fraction("tol", tol))
 
 
 def gamma2_dual(matrix: Any, solver: str = "auto", tol: float = 1e-3) -> NormResult:
@@ -64,7 +65,7 @@ def gamma2_dual(matrix: Any, solver: str = "auto", tol: float = 1e-3) -> NormRes
     >>> round(gamma2_dual([[1, 1], [1, -1]]).upper, 2)
     2.83
     """
-    return dual.solve(inputs.as_matrix(matrix, solver), solver, inputs.as_tolerance(tol))
+    return dual.solve(inputs.as_matrix(matrix, solver), solver, checks.fraction("tol", tol))
 
 
 def weighted_factorization(
@@ -78,5 +79,6 @@ def weighted_factorization(
     2.1
     """
     W = inputs.as_matrix(matrix, "first-order")
-    box = Box(W, W, shift, inputs.as_row_weights(row_weights, len(W)))
-    return solve(box, "first-order", inputs.as_tolerance(tol))
+    weights = np.ones(len(W)) if row_weights is None else row_weights
+    box = Box(W, W, shift, checks.distribution("row_weights", weights, len(W)))
+    return solve(box, "first-order", checks.fraction("tol", tol))

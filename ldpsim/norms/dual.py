@@ -8,7 +8,7 @@ import numpy as np
 
 from ldpsim.arrays import Floats
 from ldpsim.norms import sdp
-from ldpsim.norms.linalg import squared_norms, weighted_norm
+from ldpsim.norms.linalg import one_thread, squared_norms, weighted_norm
 from ldpsim.norms.result import NormResult
 
 _MAX_STEPS = 5000
@@ -16,10 +16,11 @@ _MAX_STEPS = 5000
 
 def solve(matrix: Floats, solver: str, tol: float) -> NormResult:
     """Certified bounds on γ₂*(matrix)."""
-    result = _solve_with(matrix, "sdp" if solver == "sdp" else "first-order", tol)
-    if result.converged or not sdp.should_finish(solver, matrix.shape):
-        return result
-    return min(result, _solve_with(matrix, "sdp", tol), key=lambda found: found.gap)
+    with one_thread():
+        result = _solve_with(matrix, "sdp" if solver == "sdp" else "first-order", tol)
+        if result.converged or not sdp.should_finish(solver, matrix.shape):
+            return result
+        return min(result, _solve_with(matrix, "sdp", tol), key=lambda found: found.gap)
 
 
 def _solve_with(matrix: Floats, solver: str, tol: float) -> NormResult:

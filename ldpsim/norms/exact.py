@@ -35,7 +35,7 @@ def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
         mean = q @ Y if box.free_shift else np.zeros(Y.shape[1])
         rows, columns, s = _balance(X, p, Y - mean if box.free_shift else Y, q, tol)
         a, b = squared_norms(rows), squared_norms(columns)
-        if (value := min(p @ a, q @ b)) > lower:
+        if (value := min(float(p @ a), float(q @ b))) > lower:
             lower, improved, dual = value, step, (rows, columns, s, p, q)
         if fixed is not None:
             a = np.full(m, p @ a)

@@ -39,7 +39,7 @@ def merge(box: Box) -> Merged:
     kept_columns, columns = _distinct([side.T for side in sides])
     if (len(kept_rows), len(kept_columns)) != box.low.shape:
         sides = [side[np.ix_(kept_rows, kept_columns)] for side in sides]
-        summed = None if box.row_weights is None else np.bincount(rows, box.row_weights)
+        summed = np.bincount(rows, weights[0].ravel()).astype(float) if weights else None
         box = replace(box, low=sides[0], high=sides[-1], row_weights=summed)
     return Merged(box, rows, columns)
 

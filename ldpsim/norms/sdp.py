@@ -45,8 +45,13 @@ def solve(box: Box, tol: float) -> tuple[Factors, Witness]:
     blocks = np.block([[gram.value[:m, :m], matrix], [matrix.T, gram.value[m:, m:]]])
     blocks += (max(-np.linalg.eigvalsh(blocks)[0], 0) + 1e-10 * t.value) * np.eye(m + n)
     rows, columns = factor_under(matrix, blocks[m:, m:])
-    p, q = _weights(diagonal.dual_value, cone.dual_value, m)
-    return Factors(rows, columns, shift), box.certify(-cone.dual_value[:m, m:], p, q)
+    weights = _weights(diagonal.dual_value, cone.dual_value)
+    # Repairing the witness can swamp weights that are nearly zero, unless they have a floor.
+    witnesses = [
+        box.certify(-cone.dual_value[:m, m:], *_split(weights + floor * weights.mean(), m))
+        for floor in (0, 0.01 * tol, 0.3 * tol)
+    ]
+    return Factors(rows, columns, shift), max(witnesses, key=lambda found: found.bound)
 
 
 def solve_dual(matrix: Floats, tol: float) -> tuple[Floats, Floats, Floats]:
@@ -61,7 +66,7 @@ def solve_dual(matrix: Floats, tol: float) -> tuple[Floats, Floats, Floats]:
     _run(cp.Problem(objective, [cone, diagonal]), m + n, tol)
     values, vectors = np.linalg.eigh(gram.value[m:, m:])
     columns = vectors * np.sqrt(np.maximum(values, 0))
-    return columns, *_weights(diagonal.dual_value, cone.dual_value, m)
+    return columns, *_split(_weights(diagonal.dual_value, cone.dual_value), m)
 
 
 def _run(problem: Any, sides: int, tol: float) -> None:
@@ -83,9 +88,12 @@ def _run(problem: Any, sides: int, tol: float) -> None:
         raise LdpsimError(f"the SDP solver stopped as {problem.status}; {advice}")
 
 
-def _weights(multipliers: Floats, slack: Floats, rows: int) -> tuple[Floats, Floats]:
-    """p and q from the diagonal's multipliers, raised until the dual matrix is definite."""
+def _weights(multipliers: Floats, slack: Floats) -> Floats:
+    """The diagonal's multipliers, raised until the dual matrix is positive definite."""
     weights = np.maximum(multipliers, 0)
     slack = slack + np.diag(weights - np.diag(slack))
-    weights = weights + 2 * max(-np.linalg.eigvalsh(slack)[0], 0) + 1e-10 * weights.mean()
+    return weights + float(2 * max(-np.linalg.eigvalsh(slack)[0], 0) + 1e-10 * weights.mean())
+
+
+def _split(weights: Floats, rows: int) -> tuple[Floats, Floats]:
     return weights[:rows] / weights[:rows].sum(), weights[rows:] / weights[rows:].sum()

@@ -6,6 +6,7 @@ import numpy as np
 
 from ldpsim.norms import admm, exact, sdp
 from ldpsim.norms.box import Box, Factors, Witness
+from ldpsim.norms.linalg import one_thread
 from ldpsim.norms.merge import merge
 from ldpsim.norms.result import NormResult
 
@@ -28,7 +29,8 @@ def solve(box: Box, solver: str, tol: float) -> NormResult:
     low = (box.low - centre[:, None]) / scale
     high = low if box.is_point else (box.high - centre[:, None]) / scale
     merged = merge(replace(box, low=low, high=high))
-    name, factors, witness = _certify(merged.box, solver, max(tol, _FINEST_GAP))
+    with one_thread():
+        name, factors, witness = _certify(merged.box, solver, max(tol, _FINEST_GAP))
     factors, witness = merged.expand(factors, witness)
     row, column = box.lengths(factors)
     balance = np.sqrt(column / row) if row else 1.0

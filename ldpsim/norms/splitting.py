@@ -35,6 +35,8 @@ class Splitting:
         row_squares, column_squares: All the squared norms of those factors.
     """
 
+    _D: Floats
+
     def __init__(self, box: Box, weights: Weights, tol: float) -> None:
         """Start at the box's smallest matrix, with the multiplier that would prove it optimal."""
         self._precision: type = np.float32  # Faster, and enough until progress stalls.
@@ -127,7 +129,7 @@ class Splitting:
         moved += self._Z
         moved -= D
         self._Z = np.minimum(np.maximum(moved, self._low), self._high)
-        self._D: Floats = np.subtract(self._Z, moved, out=moved)
+        self._D = np.subtract(self._Z, moved, out=moved)
 
 
 def _weighted_svd(

@@ -91,7 +91,7 @@ class Ascent:
             shares.append(s @ (metric * step) / sy)
             step = step - shares[-1] * y
         _, y, sy = pairs[0]
-        step = step * min(sy / (y @ (metric * y)), _LONGEST_STEP)
+        step = step * min(float(sy / (y @ (metric * y))), _LONGEST_STEP)
         for (s, y, sy), share in zip(pairs[::-1], shares[::-1], strict=True):
             step += s * (share - y @ (metric * step) / sy)
         # The metric hardly sees small weights, so these must not stray far from the plain step.
