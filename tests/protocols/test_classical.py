@@ -93,13 +93,14 @@ def test_a_cap_on_bits_shrinks_the_subset_and_the_geometry():
 
 
 @pytest.mark.parametrize(("size", "epsilon"), [(64, 1.0), (1000, 0.5), (1000, 3.0), (5000, 5.0)])
-@pytest.mark.parametrize("objective", ["max", "total"])
-def test_projective_is_nearly_as_accurate_as_subsets(size, epsilon, objective):
+@pytest.mark.parametrize(("objective", "excess"), [("total", 1.03), ("max", 1.1)])
+def test_projective_is_nearly_as_accurate_as_subsets(size, epsilon, objective, excess):
+    """The "max" objective wants a field of about e^(ε/2) + 1, and small fields are far apart."""
     best, risk = (
         ldpsim.design(workloads.histogram(size), epsilon, method, objective).risk
         for method in ("subset", "projective")
     )
-    assert best <= risk <= 1.05 * best
+    assert best <= risk <= excess * best
 
 
 @pytest.mark.parametrize("method", ["hadamard", "projective"])
