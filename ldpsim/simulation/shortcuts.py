@@ -12,6 +12,7 @@ from ldpsim.channels import BitVector, Channel, Choice, GaussianCap, Subset, Sup
 from ldpsim.channels.base import MAX_LISTED_ENTRIES
 from ldpsim.channels.choice import groups
 from ldpsim.channels.groups import Groups
+from ldpsim.channels.rounded import Rounded
 from ldpsim.randomness import TOTAL
 from ldpsim.server.sums import empty_sums
 from ldpsim.simulation import gaussian
@@ -95,6 +96,13 @@ def _(channel: Groups, rows: int, clients: float) -> Shortcut | None:
     return Shortcut(partial(_groups, channel, inner), cost, inner.exact)
 
 
+@shortcut.register
+def _(channel: Rounded, rows: int, clients: float) -> Shortcut | None:
+    inner = shortcut(channel.inner, channel.inner.size, clients)
+    assert inner
+    return Shortcut(partial(_rounded, channel, inner), inner.cost + (rows << len(channel.tops)))
+
+
 def _listed(channel: Channel, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
     holders = np.bincount(inputs, counts).astype(np.int64)
     held = np.flatnonzero(holders)
@@ -141,6 +149,18 @@ def _groups(
     for group, rows in groups(np.where(counts > 0, members, -1), channel.count):
         sums[group] = inner.draw(values[rows], counts[rows], rng)
     return np.concatenate([np.bincount(members, counts, channel.count).astype(np.int64), *sums])
+
+
+def _rounded(
+    channel: Rounded, inner: Shortcut, inputs: Ints, counts: Ints, rng: np.random.Generator
+) -> Array:
+    # Each number splits a row's clients between two grid points, so the array doubles.
+    cells, counts = np.zeros((1, len(counts)), np.int64), counts[None]
+    for scaled, top in zip(channel.scaled(inputs), channel.tops, strict=True):
+        low, rest = np.divmod(scaled, top)
+        raised, cells = rng.binomial(counts, rest / top), cells * (channel.steps + 1) + low
+        cells, counts = np.vstack([cells, cells + 1]), np.vstack([counts - raised, raised])
+    return inner.draw(cells[counts > 0], counts[counts > 0], rng)
 
 
 def cost_of_client(channel: Channel) -> float:

@@ -13,17 +13,23 @@ from ldpsim.protocols.methods import METHODS
 from ldpsim.simulation import collection, shortcuts
 
 GROUPED = ldpsim.Domain(ldpsim.Integers("g", 0, 1, public=True), ldpsim.Integers("x", 0, 3))
+NUMBERS = ldpsim.Domain(ldpsim.Number("a", 0, 1), ldpsim.Number("b", -1, 1))
+WORD = ldpsim.Domain(ldpsim.Text("word", 1))
 WORKLOADS = [
     workloads.prefix(7),
     workloads.marginals([2, 3, 2], 2),
     workloads.prefix(GROUPED, "x", "g"),
+    workloads.mean(NUMBERS),
+    workloads.frequencies(WORD, ["a", "b"]),
 ]
 TRIALS = 600
 
 
 def clients_of(workload, scale):
     domain = workload.domain
-    return Population(domain, domain.unflatten([0, 2, 5]), np.array([6, 1, 3]) * scale)
+    values = {NUMBERS: [[0.1, 0.3], [1, -1], [0.77, 0.2]], WORD: ["a", "b", "c"]}.get(domain)
+    rows = domain.unflatten([0, 2, 5]) if values is None else domain.encode(values)
+    return Population(domain, rows, np.array([6, 1, 3]) * scale)
 
 
 def answers(protocol, clients, mode, seed):
@@ -57,7 +63,7 @@ def test_a_tally_drawn_at_once_is_like_one_of_real_messages(method, monkeypatch)
             real = answers(protocol, clients, "clients", 1)
             assert agree(real, answers(protocol, clients, "tally", 2))
             return
-    pytest.skip("the method is for numbers or text, or has no shortcut")
+    pytest.skip("the method has no shortcut")
 
 
 def test_an_error_scaled_from_a_sample_is_like_that_of_real_messages(monkeypatch):
