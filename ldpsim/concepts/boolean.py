@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ldpsim import checks
+from ldpsim.arrays import Bools, Ints
 from ldpsim.concepts.concept_class import ConceptClass, Group, check_size
 from ldpsim.concepts.examples import Examples
 from ldpsim.concepts.geometric import conjoin
 from ldpsim.domain import Attribute, Domain
+from ldpsim.domain.names import find, fold, show, suggest
 from ldpsim.errors import InputError
 from ldpsim.workloads.standard import Over
 from ldpsim.workloads.telemetry import positive_code
@@ -59,6 +61,22 @@ def literals(features: Domain, *, monotone: bool) -> list[Literal]:
 def conjunction_name(names: Iterable[str]) -> str:
     """The name of the concept that needs all of some conditions."""
     return " and ".join(filter(None, names)) or "always"
+
+
+def parse_conjunction(name: str, known: list[Literal]) -> list[Literal]:
+    """The literals that a conjunction's name lists, in any order."""
+    names = [literal.name for literal in known]
+    parts = [] if fold(name) == "always" else name.split(" and ")
+    for part in parts:
+        if not find(part, names):
+            raise InputError(f"there is no literal {show(part)}. {suggest(part, names)}")
+    return [known[find(part, names)[0]] for part in parts]
+
+
+def all_hold(conditions: list[Literal], codes: Ints) -> Bools:
+    """Which rows of bits meet every condition."""
+    bits, wanted = [each.bit for each in conditions], [each.code for each in conditions]
+    return np.asarray((codes[:, bits] == wanted).all(axis=1))
 
 
 def conjunctions(

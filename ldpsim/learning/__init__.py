@@ -1,5 +1,8 @@
 """Non-interactive learners and refuters, and the distributions on which no protocol does better."""
 
+from ldpsim.learning.forecast import conjunction_forecast
+from ldpsim.learning.hard import hard_family
+from ldpsim.learning.hard_pairs import HardFamily
 from ldpsim.learning.kearns import Conjunction, KearnsLearner, kearns_learner
 from ldpsim.learning.learners import (
     Learner,
@@ -9,11 +12,14 @@ from ldpsim.learning.learners import (
     realizable_learner,
     realizable_refuter,
 )
+from ldpsim.learning.measures import Complexity, complexity
 from ldpsim.learning.procedure import Procedure
 from ldpsim.learning.results import Hypothesis, Verdict
 
 __all__ = [
+    "Complexity",
     "Conjunction",
+    "HardFamily",
     "Hypothesis",
     "KearnsLearner",
     "Learner",
@@ -22,6 +28,9 @@ __all__ = [
     "Verdict",
     "agnostic_learner",
     "agnostic_refuter",
+    "complexity",
+    "conjunction_forecast",
+    "hard_family",
     "kearns_learner",
     "realizable_learner",
     "realizable_refuter",

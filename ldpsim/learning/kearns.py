@@ -14,7 +14,7 @@ import numpy as np
 from ldpsim import checks
 from ldpsim.arrays import Bools, Floats, Ints
 from ldpsim.concepts import Examples
-from ldpsim.concepts.boolean import Literal, bit_examples, conjunction_name, literals
+from ldpsim.concepts.boolean import Literal, all_hold, bit_examples, conjunction_name, literals
 from ldpsim.learning.procedure import Procedure
 from ldpsim.learning.results import frame, support
 from ldpsim.learning.tails import Tails
@@ -54,17 +54,16 @@ class KearnsLearner(Procedure):
 
     def decide(self, collected: Collected) -> "Conjunction":
         """The conjunction of the literals that almost no positive example breaks."""
-        answers, clients = self._answers(collected)
-        return Conjunction(self, answers, clients, answers <= self._threshold(clients))
+        return Conjunction(self, *self._answers(collected))
 
     def failure(self, alpha: float, clients: float) -> float:
         """A literal is true, or harmful, or neither, so each can go wrong in one way only."""
-        threshold, harmful = self._threshold(clients), alpha / len(self.literals)
+        threshold, harmful = self.threshold(clients), alpha / len(self.literals)
         dropped = self.noise.drawn(0, 1, 0).exponents(threshold, clients)
         kept = self.noise.drawn(0, 1, harmful).exponents(harmful - threshold, clients)
         return min(len(self.literals) * float(np.exp(-min(dropped.min(), kept.min()))), 1.0)
 
-    def _threshold(self, clients: float) -> float:
+    def threshold(self, clients: float) -> float:
         """α/(2L), or more where the clients are too few to keep the true literals under that."""
         count = len(self.literals)
         reach = self.noise.drawn(0, 1, 0).reach(_DROPPING / count, clients)
@@ -73,12 +72,16 @@ class KearnsLearner(Procedure):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Conjunction:
-    """The literals that Kearns's learner `kept`, with the estimated `shares` that break them."""
+    """What Kearns's learner chose. `shares` estimates who is positive and breaks each literal."""
 
     learner: KearnsLearner
     shares: Floats
     clients: int
-    kept: Bools
+
+    @cached_property
+    def kept(self) -> Bools:
+        """Which of the learner's literals stay."""
+        return self.shares <= self.learner.threshold(self.clients)
 
     @property
     def literals(self) -> list[Literal]:
@@ -164,9 +167,3 @@ def kearns_learner(
         blocks.append(examples.block((attribute.name,), broken, names))
     protocol = design(Workload(examples.domain, tuple(blocks)), epsilon, method, max_bits=max_bits)
     return KearnsLearner(protocol, alpha, examples, monotone)
-
-
-def all_hold(conditions: list[Literal], codes: Ints) -> Bools:
-    """Which rows of bits meet every condition."""
-    bits, wanted = [each.bit for each in conditions], [each.code for each in conditions]
-    return np.asarray((codes[:, bits] == wanted).all(axis=1))

@@ -10,11 +10,12 @@ from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.concepts import ConceptClass, from_matrix
 from ldpsim.errors import InputError, NotApplicableError
+from ldpsim.learning.differences import differences
 from ldpsim.learning.procedure import Procedure
 from ldpsim.learning.results import Hypothesis, Verdict
 from ldpsim.learning.scores import Scores
 from ldpsim.learning.surrogate import surrogate
-from ldpsim.learning.tails import balance
+from ldpsim.learning.tails import Tails, balance
 from ldpsim.protocols import Protocol, design
 from ldpsim.server.aggregator import Collected
 
@@ -55,9 +56,9 @@ class Learner(Procedure):
             bound = 2 * scores.separate(0, alpha, clients)[1]
         else:
             bound = 2 * balance(scores.tails(), scores.tails(), gap, clients)[1]
-        if scores.differences and gap > 0:
+        if self._differences and gap > 0:
             lowest = -self._bias if self.realizable else -scores.highest
-            tails = scores.differences.drawn(lowest, scores.highest, gap)
+            tails = self._differences.drawn(lowest, scores.highest, gap)
             chances = np.exp(-tails.exponents(gap, clients))
             np.fill_diagonal(chances, 0)
             bound = min(bound, float(chances.sum(axis=1).max()))
@@ -66,6 +67,10 @@ class Learner(Procedure):
     def refuter(self, theta: float = 0.0, alpha: float | None = None) -> "Refuter":
         """A refuter that reads this learner's transcripts, at no further cost in privacy."""
         return Refuter(self.protocol, self.alpha if alpha is None else alpha, self.concepts, theta)
+
+    @cached_property
+    def _differences(self) -> Tails | None:
+        return differences(self.protocol)
 
     @property
     def _bias(self) -> float:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ldpsim import checks
 from ldpsim.arrays import Floats
 from ldpsim.client import Randomizer
-from ldpsim.errors import InputError
+from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.populations.population import check_clients
 from ldpsim.protocols.protocol import Protocol, least
 from ldpsim.server import Aggregator
@@ -26,6 +26,15 @@ class Procedure(ABC):
 
     def __post_init__(self) -> None:
         checks.fraction("alpha", self.alpha)
+        if not isinstance(self.protocol, Protocol):
+            raise NotApplicableError(
+                "a guarantee needs a method whose variance is known. Register yours as a matrix"
+            )
+
+    @property
+    def epsilon(self) -> float:
+        """The privacy that was asked for. What is sampled is never above it."""
+        return self.protocol.epsilon
 
     @property
     def randomizer(self) -> Randomizer:

@@ -1,25 +1,15 @@
 """How a protocol's answers, the scores, relate to the concepts' losses."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-import numpy as np
 
 from ldpsim.arrays import Floats
-from ldpsim.cache import cached
 from ldpsim.concepts import ConceptClass
 from ldpsim.errors import InputError
 from ldpsim.learning.tails import Tails, balance
 from ldpsim.protocols import Protocol
-from ldpsim.server import FlatDecoder
-from ldpsim.workloads import Dense
 
 _ROUNDING = 1e-9
-# The tails of all differences take about concepts² × values² steps, and concepts² of memory.
-_MOST_PAIRED_CONCEPTS = 1024
-_MOST_PAIRED_ENTRIES = 1 << 16
-_CHUNK_ENTRIES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,28 +59,5 @@ class Scores:
         return low + place, failure
 
     @cached_property
-    def differences(self) -> Tails | None:
-        """The (concepts, concepts) tails of one estimate less another, where they are few.
-
-        Similar concepts share most of their noise, which then cannot change their order.
-        """
-        decoder, (rows, columns) = self.protocol.decoder, self.protocol.workload.shape
-        few = 1 < rows <= _MOST_PAIRED_CONCEPTS and rows * columns <= _MOST_PAIRED_ENTRIES
-        if not few or not isinstance(decoder, FlatDecoder):
-            return None
-        return Tails(*cached(_difference_tails, decoder))
-
-    @cached_property
     def _noise(self) -> Tails:
         return Tails.of(self.protocol.decoder)
-
-
-def _difference_tails(decoder: Any) -> tuple[Floats, Floats]:
-    rows = decoder.queries.rows()
-    variances, scales = np.zeros((2, len(rows), len(rows)))
-    pairs = np.array(np.triu_indices(len(rows), 1))
-    chunks = -(-pairs.shape[1] * rows.shape[1] // _CHUNK_ENTRIES)
-    for first, second in np.array_split(pairs, chunks, axis=1):
-        tails = Tails.of(replace(decoder, queries=Dense(rows[first] - rows[second])))
-        variances[first, second], scales[first, second] = tails.variances, tails.scales
-    return variances + variances.T, scales + scales.T

@@ -1,0 +1,154 @@
+"""What the results of a `learn` or `refute` task show, in words, a table and plots."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ldpsim.scenario import plots
+from ldpsim.scenario.report import number
+from ldpsim.scenario.task import Findings, Plot, Results
+from ldpsim.scenario.tasks.learn.options import LabelledOptions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_ROWS = 24
+_MOST_CONCEPTS = 20
+_HEADINGS = {
+    "method": "method",
+    "labels": "labels",
+    "epsilon": "ε",
+    "clients": "clients",
+    "loss": "loss",
+    "excess_loss": "excess loss",
+    "fits": "says it fits",
+    "success": "success",
+    "accuracy": "α supported",
+    "clients_needed": "clients needed",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A run's results, seen from its first method, at the ε nearest 1, with the most clients."""
+
+    results: Results
+    options: LabelledOptions
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        means = self.results.means()
+        return means if "labels" in means else means.assign(labels=self.options.sources[0])
+
+    @cached_property
+    def shown(self) -> pd.DataFrame:
+        """The rows at the ε nearest 1."""
+        epsilon = min(self.means["epsilon"], key=lambda each: abs(math.log(each)))
+        return self.means[self.means["epsilon"] == epsilon]
+
+    @cached_property
+    def lead(self) -> "pd.Series[Any]":
+        return self.shown.iloc[int(self.shown["clients"].argmax())]
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """The lead's first trial."""
+        estimates = self.results.estimates
+        keys = [key for key in ("method", "epsilon", "clients", "labels") if key in estimates]
+        return estimates[(estimates[keys] == self.lead[keys]).all(axis=1)]
+
+    def findings(self, remark: str, more: Sequence[Plot]) -> Findings:
+        """The findings, with a task's own sentence and plots."""
+        details = self.means[[key for key in _HEADINGS if key in self.means]]
+        most = details["clients"] == details.groupby("epsilon")["clients"].transform("max")
+        table = details if len(details) <= _MOST_ROWS else details[most]
+        caption = f"At ε = {self.lead['epsilon']:g}."
+        sweeps = [
+            Plot("Success rate against clients", caption, partial(self._sweep, "success")),
+            Plot("Excess loss against clients", caption, partial(self._sweep, "excess_loss")),
+        ]
+        return Findings(
+            [*self._outcomes(), remark, *self._guarantees()],
+            table.rename(columns=_HEADINGS),
+            [*sweeps, *more],
+            details.rename(columns=_HEADINGS),
+        )
+
+    def choice(self) -> str:
+        """A sentence on the concept that the first trial chose."""
+        chosen, best = (self.estimates.nsmallest(1, key).iloc[0] for key in ("estimate", "truth"))
+        said = f"In the first trial, it chose “{chosen['query']}”, with loss {chosen['truth']:.3g}."
+        if chosen["truth"] <= best["truth"]:
+            return f"{said} No concept does better."
+        return f"{said} The best is “{best['query']}”, with {best['truth']:.3g}."
+
+    def losses_plot(self) -> Plot:
+        """The concepts with the least estimated losses."""
+        lead, least = self.lead, self.estimates.nsmallest(_MOST_CONCEPTS, "estimate")
+        caption = (
+            f"{lead['method']} on {lead['labels']} labels, with {lead['clients']:,} clients, in "
+            "the first trial. The intervals hold for all concepts at once."
+        )
+        return Plot("The concepts that look best", caption, partial(_losses, least))
+
+    def _outcomes(self) -> Iterator[str]:
+        lead, shown = self.lead, self.shown
+        rows = shown[(shown["method"] == lead["method"]) & (shown["clients"] == lead["clients"])]
+        start = f"With {lead['clients']:,} clients at ε = {lead['epsilon']:g}, {lead['method']}"
+        for row in rows.to_dict("records"):
+            if "fits" not in row:
+                yield (
+                    f"{start} is within {self.options.alpha:g} of the best concept in "
+                    f"{row['success']:.0%} of trials on {row['labels']} labels. Its mean excess "
+                    f"loss is {number(row['excess_loss'])}."
+                )
+            elif row["labels"] == "hard":
+                yield f"{start} answers rightly in {row['success']:.0%} of trials on hard labels."
+            else:
+                yield (
+                    f"{start} says “fits” in {row['fits']:.0%} of trials on {row['labels']} "
+                    f"labels, where the least loss is {number(row['least_loss'])}."
+                )
+            start = "It"
+
+    def _guarantees(self) -> Iterator[str]:
+        needs = self.shown.drop_duplicates("method")
+        listed = ", ".join(
+            f"{row.clients_needed:,} with {row.method}" for row in needs.itertuples()
+        )
+        yield (
+            f"The clients that guarantee an accuracy of {self.options.alpha:g}, with probability "
+            f"{100 * (1 - self.options.beta):g}%: {listed}."
+        )
+        if "lower_bound" in self.lead:
+            bound = self.lead["lower_bound"]
+            yield f"With fewer than {bound:,}, every non-interactive protocol fails on some pair."
+
+    def _sweep(self, metric: str, figure: "Figure") -> None:
+        axes, rows, lead, options = figure.subplots(), self.shown, self.lead, self.options
+        if len(options.sources) > 1:
+            rows = rows.assign(method=rows["method"] + ", " + rows["labels"] + " labels")
+        marks = {f"{lead['method']}'s guarantee": (lead["clients_needed"], "--")}
+        if "lower_bound" in lead:
+            marks["lower bound"] = lead["lower_bound"], ":"
+        lines = [axes.axvline(at, color="black", lw=1, ls=style) for at, style in marks.values()]
+        name, goal = ("1 − β", 1 - options.beta) if metric == "success" else ("α", options.alpha)
+        lines.append(axes.axhline(goal, color="grey", linewidth=1))
+        plots.sweep(axes, rows, "clients", metric, log="x")
+        legend: Any = axes.get_legend()
+        names = [*(text.get_text() for text in legend.texts), *marks, name]
+        axes.legend(
+            [*legend.legend_handles, *lines], names, loc="upper left", bbox_to_anchor=(1, 1)
+        )
+        axes.set_ylim((-0.03, 1.03) if metric == "success" else (0, None))
+
+
+def _losses(rows: pd.DataFrame, figure: "Figure") -> None:
+    figure.set_figheight(4.8)
+    axes = figure.subplots()
+    plots.intervals(axes, rows)
+    axes.set_ylabel("loss")

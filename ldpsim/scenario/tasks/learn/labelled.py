@@ -1,0 +1,135 @@
+"""What the `learn` and `refute` tasks share: a class, its labels, and a sweep over both."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ldpsim import checks
+from ldpsim.arrays import Bools, Ints
+from ldpsim.concepts import ConceptClass, Examples
+from ldpsim.errors import InputError, NotApplicableError
+from ldpsim.learning import HardFamily
+from ldpsim.populations import Population
+from ldpsim.protocols.choose import method_names
+from ldpsim.scenario.task import Cell, Task
+from ldpsim.scenario.tasks.learn.options import LabelledOptions, Labels
+from ldpsim.scenario.tasks.learn.trial import Decider, LearnTrial
+
+# With no table and no `clients`, a sweep takes these shares of the clients needed.
+_SHARES = (1 / 1024, 1 / 256, 1 / 64, 1 / 16, 1 / 4, 1)
+
+
+class LabelledTask(Task):
+    options: LabelledOptions
+
+    @abstractmethod
+    def design(self, method: str, epsilon: float, alpha: float) -> Decider:
+        """The learner or refuter."""
+
+    @abstractmethod
+    def hard_family(self, alpha: float) -> HardFamily:
+        """The distributions behind this task's lower bound."""
+
+    def lower_bound(self, epsilon: float, alpha: float, beta: float) -> int:
+        """With fewer clients, every protocol fails. Raises `NotApplicableError` if unknown."""
+        return self.hard_family(alpha).clients_lower_bound(epsilon, beta)
+
+    def protocol(self, method: str, epsilon: float) -> Decider:
+        if (method, epsilon) not in self._designed:
+            self._designed[method, epsilon] = self.design(method, epsilon, self.options.alpha)
+        return self._designed[method, epsilon]
+
+    @cached_property
+    def concepts(self) -> ConceptClass:
+        scenario = self.scenario
+        with scenario.at("task", "concepts"):
+            return self.options.concepts.build(
+                scenario.domain, file=scenario.file, **self.labelling
+            )
+
+    @property
+    def examples(self) -> Examples:
+        return self.concepts.examples
+
+    @cached_property
+    def labelling(self) -> dict[str, Any]:
+        """`label` and `positive`. An attribute that is called `label` need not be named."""
+        domain, options = self.scenario.domain, self.options
+        label = options.label or ("label" if "label" in domain else None)
+        with self.scenario.at("task", "label" if options.positive is None else "positive"):
+            Examples.over(domain, label, options.positive)
+        return {"label": label, "positive": options.positive}
+
+    def methods(self, *default: str) -> list[str]:
+        with self.scenario.at("methods"):
+            names = self.scenario.methods(*default)
+            return [checks.one_of("method", name, method_names()) for name in names]
+
+    def cells(self) -> Iterator[Cell]:
+        spec, options, methods = self.scenario.spec, self.options, self.methods("auto")
+        sources = {labels: self._source(labels) for labels in options.sources}
+        for epsilon in spec.epsilon:
+            sizes = self._clients(self.protocol(methods[0], epsilon))
+            for method in methods:
+                decider = self.protocol(method, epsilon)
+                facts: dict[str, Any] = {
+                    "design": decider.protocol.method,
+                    "bits": decider.protocol.bits,
+                    "clients_needed": decider.clients_needed(options.beta),
+                }
+                if "hard" in sources:
+                    with suppress(NotApplicableError):
+                        facts["lower_bound"] = self.lower_bound(
+                            epsilon, options.alpha, options.beta
+                        )
+                for labels, source in sources.items():
+                    least = options.noise if labels == "planted" else 0.5 * (labels == "random")
+                    run = LearnTrial(decider, source, spec.simulate, least)
+                    setting = {"labels": labels} if len(sources) > 1 else {}
+                    for clients in sizes:
+                        known = {**facts, "accuracy": decider.accuracy(clients, options.beta)}
+                        named = method, epsilon, clients, run, "local"
+                        yield Cell(*named, setting, known, decider.randomizer.fingerprint)
+
+    def planted_labels(self, name: str, codes: Ints) -> Bools:
+        """Where the planted concept says +1."""
+        return self.concepts.accepts(name, codes)
+
+    @cached_property
+    def _designed(self) -> dict[tuple[str, float], Decider]:
+        return {}
+
+    @cached_property
+    def _population(self) -> Population:
+        """The scenario's population, with its own labels only if they are used."""
+        examples = self.examples
+        if "true" not in self.options.sources:
+            return self.scenario.population(examples.features)
+        if self.labelling["label"] is None:
+            raise InputError("name the attribute that holds the `label`, or a `planted` concept")
+        return self.scenario.population(examples.domain)
+
+    def _source(self, labels: Labels) -> Population | HardFamily:
+        if labels == "hard":
+            return self.hard_family(self.options.alpha)
+        if labels == "true":
+            return self._population
+        points = self._population.select(self.examples.features)
+        if labels == "random":
+            return self.examples.labelled(points, np.ones(len(points.rows), bool), 0.5)
+        with self.scenario.at("task", "planted"):
+            positives = self.planted_labels(str(self.options.planted), points.rows)
+        return self.examples.labelled(points, positives, self.options.noise)
+
+    def _clients(self, decider: Decider) -> list[int]:
+        if self.scenario.spec.clients:
+            return self.scenario.spec.clients
+        if self.options.sources != ["hard"] and self._population.weights.dtype.kind != "f":
+            return self.scenario.clients(self._population)
+        needed = decider.clients_needed(self.options.beta)
+        return sorted({math.ceil(share * needed) for share in _SHARES})

@@ -1,0 +1,74 @@
+"""The keys of the `learn` and `refute` tasks."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from ldpsim.learning.forecast import MOST_BITS
+from ldpsim.learning.learners import check_theta
+from ldpsim.scenario.document import OneOrMany, Real, Typed, Whole
+from ldpsim.scenario.task import TaskOptions
+from ldpsim.scenario.tasks.concept_spec import ConceptsSpec
+
+Labels = Literal["true", "planted", "random", "hard"]
+
+
+class LabelledOptions(TaskOptions):
+    """What learning and refuting share."""
+
+    concepts: ConceptsSpec = Field(description="The concept class.")
+    label: Typed | None = Field(None, description="The two-valued attribute that holds the label.")
+    positive: Typed | None = Field(None, description="Its value for +1, if not plainly yes.")
+    planted: Typed | None = Field(None, description="The name of a concept that gives the labels.")
+    noise: Real = Field(0.0, ge=0, le=0.5, description="The share of planted labels to flip.")
+    labels: OneOrMany[Labels] | None = Field(
+        None, min_length=1, description="Which labels to try; planted if there is one, else true."
+    )
+    alpha: Real = Field(0.05, gt=0, lt=1, description="The accuracy to design for.")
+    beta: Real = Field(0.05, gt=0, lt=0.5, description="The chance of missing it.")
+    max_bits: Whole | None = Field(None, ge=1, description="The longest message allowed.")
+
+    @model_validator(mode="after")
+    def _labels_fit(self) -> Self:
+        if ("planted" in self.sources) != (self.planted is not None):
+            raise ValueError("planted `labels` and a `planted` concept go together")
+        if self.noise and self.planted is None:
+            raise ValueError("`noise` goes only with a `planted` concept")
+        return self
+
+    @property
+    def sources(self) -> list[Labels]:
+        """Where the labels come from."""
+        return list(dict.fromkeys(self.labels or ["true" if self.planted is None else "planted"]))
+
+
+class LearnOptions(LabelledOptions):
+    """Find a concept with nearly the least loss."""
+
+    learner: Literal["agnostic", "realizable", "kearns"] = Field(
+        "agnostic", description="The last two count on some concept having no loss."
+    )
+    forecast: Whole | None = Field(
+        None, ge=2, le=MOST_BITS, description="Predict the clients for up to this many bits."
+    )
+
+    @model_validator(mode="after")
+    def _learner_fits(self) -> Self:
+        if self.learner == "kearns" and self.concepts.kind != "conjunctions":
+            raise ValueError("Kearns's learner needs `conjunctions` as its concepts")
+        if self.learner == "kearns" and "hard" in self.sources:
+            raise ValueError("hard labels need the `agnostic` or the `realizable` learner")
+        if self.forecast and not (self.concepts.conjunctions and self.concepts.monotone):
+            raise ValueError("`forecast` goes only with monotone `conjunctions`")
+        return self
+
+
+class RefuteOptions(LabelledOptions):
+    """Tell whether any concept fits."""
+
+    theta: Real = Field(0.0, ge=0, description="A concept fits with at most this loss.")
+
+    @model_validator(mode="after")
+    def _theta_fits(self) -> Self:
+        check_theta(self.theta, self.alpha)
+        return self
