@@ -4,6 +4,8 @@ Any unit vectors give a lower bound, and any probability vectors p and q give th
 ‖diag(p)^(−½) G diag(q)^(−½)‖₂. At the optimum p_i ∝ ‖Σ_j G_ij v_j‖, and q alike.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from ldpsim.arrays import Floats
@@ -18,9 +20,10 @@ def solve(matrix: Floats, solver: str, tol: float) -> NormResult:
     """Certified bounds on γ₂*(matrix)."""
     with one_thread():
         result = _solve_with(matrix, "sdp" if solver == "sdp" else "first-order", tol)
-        if result.converged or not sdp.should_finish(solver, matrix.shape):
-            return result
-        return min(result, _solve_with(matrix, "sdp", tol), key=lambda found: found.gap)
+        if not result.converged and sdp.should_finish(solver, matrix.shape):
+            with suppress(sdp.SolverFailedError):
+                result = min(result, _solve_with(matrix, "sdp", tol), key=lambda found: found.gap)
+    return result
 
 
 def _solve_with(matrix: Floats, solver: str, tol: float) -> NormResult:

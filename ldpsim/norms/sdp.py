@@ -17,6 +17,10 @@ from ldpsim.norms.linalg import factor_under
 _INTERIOR_POINT_SIDES = 64
 
 
+class SolverFailedError(LdpsimError):
+    """The SDP solver gave no solution."""
+
+
 def should_finish(solver: str, shape: tuple[int, ...]) -> bool:
     """Whether to take over a problem that the first-order solver left open."""
     return solver == "auto" and sum(shape) <= _INTERIOR_POINT_SIDES
@@ -83,9 +87,9 @@ def _run(problem: Any, sides: int, tol: float) -> None:
         try:
             problem.solve(**options)
         except cvxpy.SolverError as error:
-            raise LdpsimError(f"the SDP solver failed; {advice}") from error
+            raise SolverFailedError(f"the SDP solver failed; {advice}") from error
     if not np.isfinite(problem.value):
-        raise LdpsimError(f"the SDP solver stopped as {problem.status}; {advice}")
+        raise SolverFailedError(f"the SDP solver stopped as {problem.status}; {advice}")
 
 
 def _weights(multipliers: Floats, slack: Floats) -> Floats:

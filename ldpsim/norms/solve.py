@@ -1,5 +1,6 @@
 """Scale a box, choose its solver, and turn what that finds into certified bounds."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -54,11 +55,10 @@ def _certify(box: Box, solver: str, tol: float) -> tuple[str, Factors, Witness]:
         return "sdp", *sdp.solve(box, tol)
     factors, witness = (exact if box.is_point else admm).solve(box, tol)
     reached = witness.bound >= box.upper_bound(factors) * (1 - tol)
-    if reached or not sdp.should_finish(solver, box.low.shape):
-        return "first-order", factors, witness
-    other_factors, other_witness = sdp.solve(box, tol)
-    return (
-        "sdp",
-        min(factors, other_factors, key=box.upper_bound),
-        max(witness, other_witness, key=lambda found: found.bound),
-    )
+    if not reached and sdp.should_finish(solver, box.low.shape):
+        # If the SDP fails, the bounds in hand still hold, and their gap is reported.
+        with suppress(sdp.SolverFailedError):
+            other_factors, other_witness = sdp.solve(box, tol)
+            factors = min(factors, other_factors, key=box.upper_bound)
+            return "sdp", factors, max(witness, other_witness, key=lambda found: found.bound)
+    return "first-order", factors, witness

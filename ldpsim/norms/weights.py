@@ -39,7 +39,7 @@ class Weights:
         squares = np.concatenate([row_squares, column_squares], dtype=float) + 1e-200
         ratios = squares / self._totals(squares * self.values)
         slope: Floats = np.log((ratios + barrier * self._uniform / self.values) / (1 + barrier))
-        return np.maximum(slope, (self._floor - self.logs) / _PLAIN_STEP)
+        return slope.clip(min=(self._floor - self.logs) / _PLAIN_STEP)
 
     def move_to(self, logs: Floats) -> None:
         """Take these logarithms, up to the floor and a constant on each side."""

@@ -1,7 +1,7 @@
 """The norm solvers beside cvxpy with SCS, and on large matrices beside `eigh`.
 
 SCS is asked for residuals of a tenth of the gap: at the gap itself its value is often several
-times too far off. Its value is not certified, and its time is capped, so ratios are understated.
+times too far off. Its value is not certified, and its steps are capped, so ratios are understated.
 """
 
 import warnings
@@ -54,7 +54,14 @@ def halfspaces(count, points, dimension):
     return np.sign(low_rank(count, points, dimension))
 
 
-def scs(matrix, norm, tol, seconds):
+def iterations_in(seconds, matrix, norm):
+    """About how many SCS takes in this much CPU time. Its own time limit goes by the wall clock."""
+    sides = len(matrix) + matrix.shape[1] * (2 if norm == "η" else 1)
+    square = gaussian(sides, sides)
+    return int(seconds / 1.5 / cpu_seconds(lambda: np.linalg.eigh(square), repeats=3)[0])
+
+
+def scs(matrix, norm, tol, iterations):
     """The textbook SDP's value, and whether SCS reached its accuracy in time."""
     agrees = np.hstack([matrix > 0, matrix < 0])
     m, n = agrees.shape if norm == "η" else matrix.shape
@@ -70,7 +77,7 @@ def scs(matrix, norm, tol, seconds):
     problem = cp.Problem(cp.Minimize(t), [*box, cp.diag(gram) <= t])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        problem.solve(solver="SCS", eps_abs=tol / 10, eps_rel=tol / 10, time_limit_secs=seconds)
+        problem.solve(solver="SCS", eps_abs=tol / 10, eps_rel=tol / 10, max_iters=iterations)
     return problem.value, problem.status == "optimal"
 
 
@@ -82,7 +89,8 @@ def ours(matrix, norm, tol):
 
 def speedup(name, matrix, norm, tol, seconds):
     time, result = cpu_seconds(lambda: ours(matrix, norm, tol), repeats=5)
-    peer_time, (value, finished) = cpu_seconds(lambda: scs(matrix, norm, tol, seconds))
+    iterations = iterations_in(seconds, matrix, norm)
+    peer_time, (value, finished) = cpu_seconds(lambda: scs(matrix, norm, tol, iterations))
     assert result.converged
     print(
         f"{norm:9}{name:16}{matrix.shape!s:12}{time * 1e3:6.1f} ms   SCS {peer_time:5.2f} s"

@@ -3,11 +3,13 @@
 import subprocess
 import sys
 
+import cvxpy
 import numpy as np
 import pytest
 from scipy.linalg import block_diag, hilbert
 
 from ldpsim import norms
+from ldpsim.errors import LdpsimError
 from ldpsim.norms import admm, dual
 
 
@@ -132,6 +134,17 @@ def test_a_missed_gap_is_reported_and_auto_closes_it(monkeypatch, check_box):
     finished = norms.gamma2(W, 0.3, tol=1e-6)
     check_box(finished, W - 0.3, W + 0.3)
     assert (finished.solver, finished.converged) == ("sdp", True)
+
+
+def test_auto_keeps_its_bounds_if_the_sdp_fails(monkeypatch):
+    def fail(*_, **__):
+        raise cvxpy.SolverError
+
+    monkeypatch.setattr(cvxpy.Problem, "solve", fail)
+    result = norms.gamma2(normal(5, 4), tol=1e-300)
+    assert (result.solver, result.converged) == ("first-order", False)
+    with pytest.raises(LdpsimError, match="SDP solver failed"):
+        norms.gamma2(normal(5, 4), solver="sdp")
 
 
 def test_auto_finishes_the_dual_norm(monkeypatch):
