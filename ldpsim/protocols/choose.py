@@ -1,5 +1,6 @@
 """Designing a protocol with one method, or with whichever is best."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import cast
@@ -9,16 +10,20 @@ from numpy.typing import ArrayLike
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.errors import LimitError, NotApplicableError, PrivacyError
-from ldpsim.protocols import blocks
+from ldpsim.protocols import blocks, factorization
 from ldpsim.protocols.methods import METHODS
 from ldpsim.protocols.own import REGISTERED
 from ldpsim.protocols.protocol import Protocol
 from ldpsim.protocols.request import OBJECTIVES, Request
 from ldpsim.server import Decoder, FlatDecoder
+from ldpsim.threads import one_thread
 from ldpsim.workloads import Workload, as_workload
 
 # Risks this close are equal but for rounding.
 _TIE = 1 + 1e-9
+# This near the lower bound, no slow method is worth its time.
+_AT_THE_LIMIT = 1 + 1e-6
+_STRUCTURED = ("public", "blocks")
 
 
 def design(
@@ -92,7 +97,8 @@ def checked_request(
 
 def build(request: Request, method: str) -> Protocol:
     """One named method's protocol, checked against the request."""
-    return _checked(request, method, METHODS[method].design(request))
+    with one_thread():
+        return _checked(request, method, METHODS[method].design(request))
 
 
 def _checked(request: Request, method: str, decoder: Decoder) -> Protocol:
@@ -113,16 +119,27 @@ def applicable(request: Request, methods: Iterable[str]) -> Iterator[Protocol]:
 
 def best(request: Request, without: Iterable[str] = ()) -> Protocol:
     """The protocol with the least risk, and of equal ones, that with the shortest messages."""
-    names = [name for name, method in METHODS.items() if method.automatic and name not in without]
-    found = list(applicable(request, [name for name in names if not METHODS[name].slow]))
-    if request.prior is not None or all(each.overhead > _TIE for each in found):
-        found += applicable(request, [name for name in names if METHODS[name].slow])
+    methods = {name: m for name, m in METHODS.items() if m.automatic and name not in without}
+    found = list(applicable(request, [name for name in _STRUCTURED if methods.pop(name, None)]))
+    if not found or _whole_may_win(request, found):
+        found += applicable(request, [name for name, m in methods.items() if not m.slow])
+        if request.prior is not None or all(each.overhead > _AT_THE_LIMIT for each in found):
+            found += applicable(request, [name for name, m in methods.items() if m.slow])
     if not found:
         limit = f" in {request.max_bits} bits a message" if request.max_bits else ""
         raise NotApplicableError(f"no method can answer these questions{limit}")
     costs = [_cost(protocol, request) for protocol in found]
     tied = [each for each, cost in zip(found, costs, strict=True) if cost <= min(costs) * _TIE]
     return min(tied, key=lambda protocol: protocol.bits)
+
+
+def _whole_may_win(request: Request, structured: list[Protocol]) -> bool:
+    """Whether a method on the whole product is worth writing out, beside those that split it."""
+    if any(each.method == "public" for each in structured):
+        return False
+    # The noise on k values is about k/e^ε. Splitting costs about the number of blocks.
+    splitting = 4 * math.exp(request.epsilon) * len(request.workload.blocks)
+    return request.workload.domain.size <= max(factorization.MOST_VALUES, splitting)
 
 
 def _cost(protocol: Protocol, request: Request) -> float:

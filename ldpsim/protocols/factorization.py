@@ -9,7 +9,7 @@ from ldpsim.channels.cap import GaussianCap, best_threshold
 from ldpsim.protocols.request import Request
 from ldpsim.server import CapDecoder
 
-_MOST_VALUES = 4096
+MOST_VALUES = 4096
 
 
 def gamma2(request: Request) -> CapDecoder:
@@ -23,7 +23,7 @@ def textbook(request: Request) -> CapDecoder:
 
 
 def _mechanism(request: Request, threshold: float, *, shift: bool) -> CapDecoder:
-    (directions,) = cached(_directions, request.matrix(_MOST_VALUES), request.objective, shift)
+    (directions,) = cached(_directions, request.matrix(MOST_VALUES), request.objective, shift)
     channel = GaussianCap.at(directions, threshold, request.epsilon)
     decoder = CapDecoder(channel, request.workload.queries, shift)
     decoder.check_unbiased()

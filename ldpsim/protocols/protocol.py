@@ -14,6 +14,7 @@ from ldpsim.client import Randomizer
 from ldpsim.errors import PrivacyError
 from ldpsim.protocols.limit import workload_bound
 from ldpsim.server import Aggregator, Decoder
+from ldpsim.threads import one_thread
 from ldpsim.transcript import Transcript
 from ldpsim.workloads import Workload
 
@@ -61,7 +62,8 @@ class Protocol:
     @cached_property
     def lower_bound(self) -> float:
         """A risk that no unbiased protocol at this ε can beat."""
-        return workload_bound(self.workload, self.epsilon, self.objective)
+        with one_thread():
+            return workload_bound(self.workload, self.epsilon, self.objective)
 
     @property
     def overhead(self) -> float:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from ldpsim import __version__
 from ldpsim.errors import ClusterError
+from ldpsim.threads import one_thread
 
 T = TypeVar("T")
 
@@ -39,8 +38,7 @@ def run_all(
 def _run(piece: Callable[[], T], version: str) -> T:
     if version != __version__:
         raise ClusterError(f"a worker has ldpsim {__version__}, not {version}")
-    # The number of threads changes how sums round, and results must not depend on the machine.
-    with threadpool_limits(1):
+    with one_thread():
         return piece()
 
 

@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, singledispatch
+from typing import Any
 
 import numpy as np
 
 from ldpsim.arrays import Array, Ints
 from ldpsim.channels import BitVector, Channel, Choice, GaussianCap, Subset, SupportChannel, Table
+from ldpsim.channels.ball import Ball
 from ldpsim.channels.base import MAX_LISTED_ENTRIES
 from ldpsim.channels.choice import groups
 from ldpsim.channels.groups import Groups
@@ -99,8 +101,15 @@ def _(channel: Groups, rows: int, clients: float) -> Shortcut | None:
 @shortcut.register
 def _(channel: Rounded, rows: int, clients: float) -> Shortcut | None:
     inner = shortcut(channel.inner, channel.inner.size, clients)
-    assert inner
+    if inner is None:
+        return None
     return Shortcut(partial(_rounded, channel, inner), inner.cost + (rows << len(channel.tops)))
+
+
+@shortcut.register
+def _(channel: Ball, rows: int, clients: float) -> Shortcut | None:
+    cost = min(rows, channel.size) * len(channel.flips)
+    return Shortcut(partial(_flipped, channel), cost) if cost <= MAX_LISTED_ENTRIES else None
 
 
 def _listed(channel: Channel, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
@@ -119,8 +128,20 @@ def _responses(channel: Subset, inputs: Ints, counts: Ints, rng: np.random.Gener
     # The same channel: the truth with probability p − q, or else any of the values.
     holders = np.bincount(inputs, counts, channel.size).astype(np.int64)
     truthful = rng.binomial(holders, float(channel.support.own - channel.support.other))
-    anything = np.full(channel.size, 1 / channel.size)
-    return np.asarray(truthful + rng.multinomial(counts.sum() - truthful.sum(), anything))
+    return np.asarray(truthful + _evenly(counts.sum() - truthful.sum(), channel.size, rng))
+
+
+def _flipped(channel: Ball, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
+    holders = np.bincount(inputs, counts).astype(np.int64)
+    held = np.flatnonzero(holders)
+    near = rng.binomial(holders[held], channel.near / TOTAL)
+    flipped = _evenly(near, len(channel.flips), rng)
+    sent = np.bincount((held[:, None] ^ channel.flips).ravel(), flipped.ravel(), channel.size)
+    return np.asarray(sent.astype(np.int64) + _evenly(counts.sum() - near.sum(), channel.size, rng))
+
+
+def _evenly(counts: Any, size: int, rng: np.random.Generator) -> Ints:
+    return rng.multinomial(counts, np.full(size, 1 / size))
 
 
 def _choices(

@@ -4,6 +4,7 @@ A class's name and its fields' names are part of the format. Its module is not.
 """
 
 _MODULES = {
+    "channels.ball": "Ball",
     "channels.bit_vector": "BitVector",
     "channels.cap": "GaussianCap",
     "channels.choice": "Cells Choice Inputs Parities",

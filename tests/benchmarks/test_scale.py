@@ -34,7 +34,9 @@ def peak_bytes(work):
 @pytest.mark.parametrize("method", ["channel", "gamma2", "grr", "oue", "subset", "olh", "fourier"])
 def test_a_billion_clients_take_the_time_of_a_million(method):
     trial = setting(method)
-    million, billion = (cpu_seconds(lambda n=n: trial(n), 7)[0] for n in (1e6, 1e9))
+    # Without this, a million clients go one by one, which for a table is quicker still.
+    mode = "tally" if method == "channel" else "auto"
+    million, billion = (cpu_seconds(lambda n=n: trial(n, mode), 7)[0] for n in (1e6, 1e9))
     print(f"\n{method}: 1e6 in {1e3 * million:.2f} ms, 1e9 in {1e3 * billion:.2f} ms", end=" ")
     assert billion < 1.5 * million + 1e-3
 

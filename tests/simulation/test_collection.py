@@ -14,21 +14,21 @@ from ldpsim.simulation import collection, shortcuts
 
 GROUPED = ldpsim.Domain(ldpsim.Integers("g", 0, 1, public=True), ldpsim.Integers("x", 0, 3))
 NUMBERS = ldpsim.Domain(ldpsim.Number("a", 0, 1), ldpsim.Number("b", -1, 1))
-WORD = ldpsim.Domain(ldpsim.Text("word", 1))
 WORKLOADS = [
     workloads.prefix(7),
     workloads.marginals([2, 3, 2], 2),
     workloads.prefix(GROUPED, "x", "g"),
     workloads.mean(NUMBERS),
-    workloads.frequencies(WORD, ["a", "b"]),
 ]
 TRIALS = 600
 
 
 def clients_of(workload, scale):
     domain = workload.domain
-    values = {NUMBERS: [[0.1, 0.3], [1, -1], [0.77, 0.2]], WORD: ["a", "b", "c"]}.get(domain)
-    rows = domain.unflatten([0, 2, 5]) if values is None else domain.encode(values)
+    if isinstance(domain.attributes[0], ldpsim.Number):
+        rows = domain.encode(np.random.default_rng(0).random((3, len(domain))))
+    else:
+        rows = domain.unflatten([0, 2, 5])
     return Population(domain, rows, np.array([6, 1, 3]) * scale)
 
 
@@ -63,7 +63,7 @@ def test_a_tally_drawn_at_once_is_like_one_of_real_messages(method, monkeypatch)
             real = answers(protocol, clients, "clients", 1)
             assert agree(real, answers(protocol, clients, "tally", 2))
             return
-    pytest.skip("the method has no shortcut")
+    pytest.skip("the method is for text, or has no shortcut")
 
 
 def test_an_error_scaled_from_a_sample_is_like_that_of_real_messages(monkeypatch):
@@ -100,3 +100,10 @@ def test_an_approximation_is_named_and_kept_for_many_clients():
         assert simulation.route(protocol, clients, 10**9) == "normal approximation"
         assert simulation.route(protocol, clients, 10**9, "clients") == "exact"
     assert simulation.route(ldpsim.design(WORKLOADS[0], 1.0, "channel"), clients, 10**9) == "exact"
+
+
+def test_the_mean_of_a_vector_is_drawn_at_once_too():
+    vector = ldpsim.Domain(ldpsim.Number(f"x{at}", 0, 1) for at in range(6))
+    protocol = ldpsim.design(workloads.mean(vector), 3.0)
+    clients = clients_of(protocol.workload, 20)
+    assert agree(answers(protocol, clients, "clients", 1), answers(protocol, clients, "tally", 2))
