@@ -1,7 +1,7 @@
 """Numbers, rounded at random to a grid whose points then go through a small channel."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,15 @@ from ldpsim.channels.table import Table
 MOST_STEPS = 256
 # A magnitude times the steps fits an int64.
 MAGNITUDE_BITS = 54
-LARGEST_SQUARED = 1 << 31
+_SQUARED_BITS = 31
 
 
 @dataclass(frozen=True)
 class Magnitude:
     """A column of codes from 0 to `last`, or the square of their distance from the middle.
 
-    A square keeps its leading 54 bits, which is more than a double has.
+    A distance keeps its leading 31 bits, which is as fine as a `Number`'s codes are, and its square
+    keeps 54, which is more than a double has.
     """
 
     column: int
@@ -32,26 +33,20 @@ class Magnitude:
 
     def __post_init__(self) -> None:
         require(self.column >= 0 and 1 <= self.last <= 1 << MAGNITUDE_BITS, "no such number")
-        require(not self.squared or self._furthest <= LARGEST_SQUARED, "too large to square")
 
     @property
     def top(self) -> int:
         """The largest magnitude."""
-        return self._furthest**2 >> self._spare_bits if self.squared else self.last
+        return int(self.of(np.array(self.last)))
 
     def of(self, codes: Ints) -> Ints:
         """The magnitude of each of the column's codes."""
         if not self.squared:
             return codes
-        return ((2 * codes - self.last) // math.gcd(2, self.last)) ** 2 >> self._spare_bits
-
-    @property
-    def _furthest(self) -> int:
-        return self.last // math.gcd(2, self.last)
-
-    @property
-    def _spare_bits(self) -> int:
-        return max(0, (self._furthest**2).bit_length() - MAGNITUDE_BITS)
+        unit = math.gcd(2, self.last)
+        coarse = max(0, (self.last // unit - 1).bit_length() - _SQUARED_BITS)
+        spare = max(0, ((self.last // unit >> coarse) ** 2).bit_length() - MAGNITUDE_BITS)
+        return (abs(2 * codes - self.last) // unit >> coarse) ** 2 >> spare
 
 
 @dataclass(frozen=True)
@@ -66,8 +61,12 @@ class Magnitudes(View):
     def feeds(self, part: Channel) -> bool:
         return isinstance(part, Rounded) and part.tops == tuple(each.top for each in self.sources)
 
+    def narrowed(self) -> tuple[View, tuple[int, ...]]:
+        moved = tuple(replace(each, column=at) for at, each in enumerate(self.sources))
+        return Magnitudes(moved), tuple(each.column for each in self.sources)
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True)
 class Rounded(Channel):
     """Input j, from 0 to `tops[j]`, is rounded without bias to one of `steps` + 1 even points.
 

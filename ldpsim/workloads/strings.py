@@ -8,6 +8,7 @@ import numpy as np
 
 from ldpsim.arrays import Array, Floats, Ints
 from ldpsim.domain import CellError, Domain, Text
+from ldpsim.domain.text import COLUMN_BYTES
 from ldpsim.errors import InputError, LimitError
 from ldpsim.workloads.queries import Queries
 from ldpsim.workloads.standard import Over, one_attribute
@@ -21,11 +22,10 @@ class Frequencies(Queries):
     """Query i counts the clients whose text has the codes `texts[i]`."""
 
     texts: Ints
-    attribute: Text
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.texts), self.attribute.size
+        return len(self.texts), 1 << 8 * COLUMN_BYTES * self.texts.shape[1]
 
     def apply(self, histogram: Array) -> Floats:
         _refuse()
@@ -51,7 +51,8 @@ class Frequencies(Queries):
         return np.asarray(totals[numbers], dtype=float)
 
     def names(self, domain: Domain) -> list[str]:
-        return [f"{self.attribute.name} = {text}" for text in self.attribute.decode(self.texts)]
+        text = text_attribute(domain, None)
+        return [f"{text.name} = {each}" for each in text.decode(self.texts)]
 
 
 def frequencies(
@@ -84,7 +85,7 @@ def encode_candidates(text: Text, candidates: str | Iterable[str]) -> Ints:
 
 def of_codes(text: Text, codes: Ints) -> Workload:
     """`frequencies` of strings that are already encoded."""
-    return Workload(Domain(text), (Block((text.name,), Frequencies(codes, text), "frequencies"),))
+    return Workload(Domain(text), (Block((text.name,), Frequencies(codes), "frequencies"),))
 
 
 def text_attribute(over: Over, name: str | None) -> Text:

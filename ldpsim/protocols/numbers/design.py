@@ -7,8 +7,8 @@ import numpy as np
 
 from ldpsim.arrays import Floats, Ints
 from ldpsim.channels import Choice
-from ldpsim.channels.rounded import LARGEST_SQUARED, Magnitude, Magnitudes, Rounded
-from ldpsim.errors import LimitError, NotApplicableError
+from ldpsim.channels.rounded import Magnitude, Magnitudes, Rounded
+from ldpsim.errors import NotApplicableError
 from ldpsim.protocols.bounds import spectral_bound
 from ldpsim.protocols.numbers.scales import best_scale
 from ldpsim.protocols.request import Request
@@ -67,7 +67,7 @@ def mean_bound(workload: Workload, epsilon: float, objective: str) -> float:
     radii = {
         block.attributes: block.weight * block.queries.radius
         for block in workload.blocks
-        if isinstance(block.queries, Moments) and not workload.domain[block.attributes[0]].public
+        if isinstance(block.queries, Moments)
     }
     values = np.array(list(radii.values()))
     if not values.any():
@@ -90,11 +90,6 @@ def _asked(workload: Workload) -> list[tuple[Magnitude, float, float]]:
         column, last = workload.domain.column(block.attributes[0]), max(moments.size - 1, 1)
         asked.append((Magnitude(column, last), moments.centre, moments.radius))
         if moments.square:
-            if last > LARGEST_SQUARED * (2 - last % 2):
-                raise LimitError(
-                    f"{block.attributes[0]} has too many whole values for a variance. Declare it "
-                    "as a real number"
-                )
             asked.append((Magnitude(column, last, True), moments.radius / 2, moments.radius / 2))
     return asked
 

@@ -20,8 +20,7 @@ def long_bound(workload: Workload, epsilon: float, objective: str) -> float:
     """
     bounds = [0.0]
     for block in workload.blocks:
-        private = not any(workload.domain[name].public for name in block.attributes)
-        if private and isinstance(block.queries, Intervals):
+        if isinstance(block.queries, Intervals):
             values, count = _spectrum(block.queries)
             scale = block.weight / math.sqrt(count if objective == "max" else 1)
             bounds.append(spectral_bound(scale * values, epsilon))

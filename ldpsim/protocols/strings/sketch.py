@@ -16,7 +16,7 @@ from ldpsim.randomness import integer_weights
 from ldpsim.server.sketch import SketchDecoder
 from ldpsim.server.walsh import centred_noise
 from ldpsim.workloads import Workload
-from ldpsim.workloads.strings import Frequencies
+from ldpsim.workloads.strings import Frequencies, text_attribute
 
 # 2²¹ cells in all, which make a tally of 16 MB.
 ROWS = 16
@@ -33,7 +33,7 @@ def sketch(request: Request) -> SketchDecoder:
     if request.max_bits is not None:
         room = min(room, max(1, (request.max_bits - index_bits(ROWS)) // (CELL_BITS + 1)))
     part = best_signs(CELL_BITS, request.epsilon, room, rare=request.objective == "total")
-    views = counting_rows(asked[0].attribute)
+    views = counting_rows(text_attribute(workload.domain, None))
     channel = Choice(integer_weights(np.ones(ROWS)), views, (part,) * ROWS)
     return SketchDecoder(channel, ROWS, np.concatenate([each.texts for each in asked]))
 
@@ -60,7 +60,7 @@ def frequency_bound(workload: Workload, epsilon: float, objective: str) -> float
     """
     bounds = [0.0]
     for block in workload.blocks:
-        if isinstance(block.queries, Frequencies) and not block.queries.attribute.public:
+        if isinstance(block.queries, Frequencies):
             count = len(np.unique(block.queries.texts, axis=0))
             values = np.append(np.ones(count - 1), 1 / math.sqrt(count + 1)) / math.sqrt(count + 1)
             scale = block.weight / math.sqrt(count if objective == "max" else 1)

@@ -77,7 +77,7 @@ class Waves(Line):
 
     def kernel(self, first: Ints, second: Ints) -> Floats:
         steps = self._steps
-        return (steps[abs(first - second)] - steps[first] * steps[second] / steps[0]) / 4
+        return (steps[abs(first - second)] - steps[first] * (steps[second] / steps[0])) / 4
 
     def written(self, rows: Floats) -> tuple[Floats, Squares]:
         centred = rows - (rows @ np.diff(self._centres))[:, None]
@@ -110,7 +110,8 @@ class Waves(Line):
     def _steps(self) -> Floats:
         """E[YY′] for two steps from 1 to −1, by their distance, before the correction."""
         size = self.padded
-        return synthesis(step_heights(size) ** 2 * self._noise)[: size + 1] / size
+        steps = synthesis(step_heights(size) ** 2 * self._noise)[:size] / size
+        return np.append(steps, -steps[0])
 
     @cached_property
     def _centres(self) -> Floats:
