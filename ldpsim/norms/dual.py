@@ -10,8 +10,9 @@ import numpy as np
 
 from ldpsim.arrays import Floats
 from ldpsim.norms import sdp
-from ldpsim.norms.linalg import one_thread, squared_norms, weighted_norm
+from ldpsim.norms.linalg import squared_norms, weighted_norm
 from ldpsim.norms.result import NormResult
+from ldpsim.threads import one_thread
 
 _MAX_STEPS = 5000
 

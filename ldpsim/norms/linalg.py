@@ -1,30 +1,12 @@
 """Linear algebra that the solvers share."""
 
-from contextlib import AbstractContextManager
-from functools import cache
-
 import numpy as np
 from scipy import linalg
-from threadpoolctl import ThreadpoolController
 
 from ldpsim.arrays import Floats, Ints
 
 # A row is reproduced to this share of its largest entry.
 _RANK_TOLERANCE = 1e-11
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """Keep BLAS to one thread.
-
-    numpy and scipy each bring a pool of threads that spin while they wait. Solvers call the two
-    in turn, which on a busy machine is a hundred times slower than using neither pool.
-    """
-    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
-
-
-# Finding the pools takes longer than a small solve.
-_thread_pools = cache(ThreadpoolController)
 
 
 def squared_norms(rows: Floats) -> Floats:
