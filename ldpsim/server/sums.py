@@ -39,6 +39,9 @@ def _(channel: Subset, messages: Array) -> Array:
 @statistics.register
 def _(channel: Choice, messages: Array) -> Array:
     """How many clients chose each part, and then each part's own statistics."""
+    if (edges := channel.edges) is not None:
+        sent = np.bincount(messages, minlength=edges[-1])
+        return np.concatenate([np.add.reduceat(sent, edges[:-1]), sent])
     counts, sums = np.zeros(len(channel.parts), np.int64), list(map(empty_sums, channel.parts))
     for number, rows, inner in channel.unwrap(messages):
         counts[number], sums[number] = len(rows), statistics(channel.parts[number], inner)

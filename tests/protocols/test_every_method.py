@@ -27,6 +27,7 @@ SIGNED = [[1, -2, 0, 3, 0.5, 1], [0, 0, 0, 0, 0, 0], [4, 4, 4, 4, 4, 4], [1, -2,
 BY_REGION = ldpsim.Domain(
     ldpsim.Categories("region", ["north", "south"], public=True), ldpsim.Integers("visits", 0, 2)
 )
+NUMBERS = ldpsim.Domain(ldpsim.Integers("a", 0, 4), ldpsim.Integers("b", -1, 1))
 
 # Each case is a workload and a few values that clients hold.
 CASES = {
@@ -34,6 +35,9 @@ CASES = {
     "signed": (workloads.from_matrix(SIGNED), [1, 3, 5]),
     "marginals": (workloads.marginals([2, 2, 2], 2), [[0, 0, 0], [1, 0, 1], [1, 1, 1]]),
     "public": (workloads.marginals(BY_REGION, 2), {"region": ["south"] * 3, "visits": [0, 1, 2]}),
+    "means": (workloads.mean(NUMBERS), [[0, -1], [1, 0], [4, 1]]),
+    "real": (workloads.mean(ldpsim.Number("share", 0, 1)), [0.0, 0.3, 1.0]),
+    "words": (workloads.frequencies(ldpsim.Text("word", 8), ["a", "b"]), ["a", "b", "other"]),
 }
 DEGENERATE = {
     "one value": (workloads.histogram(1), [0]),
@@ -118,9 +122,11 @@ def check_unbiased(protocol, codes, send, clients=30_000):
         assert np.isfinite(estimate.stderr).all()
 
 
-def check_spread(protocol, codes, send, trials=400, each=200):
+def check_spread(protocol, codes, send, each=200):
     """Variance, covariance and coverage over repeated collections from the same clients."""
     clients = codes.repeat(each, axis=0)
+    # A tally of megabytes is slow to decode, so only gross errors in its spread show here.
+    trials = 400 if len(protocol.aggregator.tally([]).sums) < 1 << 16 else 12
     messages = send(np.tile(clients, (trials, 1)), np.random.default_rng(3))
     estimates = [estimate_of(protocol, some) for some in np.split(messages, trials)]
     errors = np.array([estimate.values for estimate in estimates]) - truth(protocol, clients)
@@ -132,14 +138,15 @@ def check_spread(protocol, codes, send, trials=400, each=200):
         assert (variances <= most * exact.mean(axis=1) + 1e-9).all(), "variance differs"
         assert (variances >= least * exact.mean(axis=1) - 1e-9).all(), "variance differs"
 
-    stated = np.mean([estimate.covariance() for estimate in estimates[:10]], axis=0)
+    stated = np.mean([estimate.covariance() for estimate in estimates[::40]], axis=0)
     spread = np.sqrt((np.outer(stated.diagonal(), stated.diagonal()) + stated**2) / trials)
     assert (abs(measured - stated) <= SIGMAS * spread + 1e-12).all(), "covariance differs"
 
     reaches = np.array([np.ptp(estimate.interval(0.95), axis=0) / 2 for estimate in estimates])
     covered = (abs(errors) <= reaches).sum(axis=0)
     assert covered.min() >= stats.binom.ppf(ALARM, trials, 0.95), "intervals miss"
-    assert covered.min() < trials or variances.max() < 1e-9, "intervals are too wide"
+    if variances.max() > 1e-9:
+        assert covered.min() <= stats.binom.isf(2 * ALARM, trials, 0.95), "intervals are too wide"
 
 
 @every_method

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy.linalg import hadamard
 
-from ldpsim.channels import BitVector
+from ldpsim.channels import BitVector, Cells, Choice, Subset
 from ldpsim.channels.base import pack
 from ldpsim.channels.hashing import Hadamard, Hash
 from ldpsim.channels.projective import Projective
+from ldpsim.randomness import integer_weights
 from ldpsim.server import statistics
 from ldpsim.server.support import votes
 from ldpsim.server.transforms import walsh_hadamard
@@ -50,3 +51,10 @@ def test_transformed_votes(channel):
 def test_bit_counts(size, clients):
     bits = np.random.default_rng(0).random((clients, size)) < np.linspace(0, 1, size)
     assert np.array_equal(statistics(BitVector(size, 2, 1), pack(bits)), bits.sum(axis=0))
+
+
+def test_a_choice_counts_its_parts_and_then_their_messages():
+    parts = (Subset.at(3, 1, 1.0), Hadamard.at(2, 1.0), Subset.at(2, 1, 1.0))
+    channel = Choice(integer_weights(np.ones(3)), (Cells((0,), (2,)),) * 3, parts)
+    sums = statistics(channel, np.array([0, 2, 2, 6], channel.dtype))
+    assert sums.tolist() == [3, 1, 0, *[1, 0, 2], *[0, 0, 0, 1], *[0, 0]]
