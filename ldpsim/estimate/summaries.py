@@ -20,6 +20,8 @@ from ldpsim.workloads.telemetry import Quantiles, Rate
 Section = tuple[Block, slice]
 
 _TIE = 1e-12
+# Covariances are asked for about this many queries at a time.
+_AT_ONCE = 256
 
 
 class Figure(NamedTuple):
@@ -51,9 +53,9 @@ class Answers:
         noise, shared = self.noise, np.zeros(len(parts))
         own, total = noise.stderr[parts] ** 2, noise.stderr[wholes] ** 2
         if total.any():
-            shared = noise.covariance(parts, wholes)
-            own = np.maximum(own, noise.covariance(parts, parts))
-            total = np.maximum(total, noise.covariance(wholes, wholes))
+            pairs = np.concatenate([parts, parts, wholes]), np.concatenate([wholes, parts, wholes])
+            shared, *squares = np.split(noise.covariance(*pairs), 3)
+            own, total = np.maximum(own, squares[0]), np.maximum(total, squares[1])
         scale = np.max(noise.multiplier(self.failure)) ** 2
         return scale * own, scale * shared, scale * total
 
@@ -78,29 +80,39 @@ def summarize(summary: Summary, block: Block, place: slice, answers: Answers) ->
 @summarize.register
 def _(summary: Quantiles, block: Block, place: slice, answers: Answers) -> Iterator[Figure]:
     attribute = answers.domain[block.attributes[-1]]
-    last = attribute.levels - 1
     by_group = np.arange(place.start, place.stop).reshape(-1, attribute.levels)
-    for group, queries in zip(_groups(answers.domain, block), by_group, strict=True):
-        values, noise = answers.values[queries], answers.noise
-        if noise:
-            unbiased, reaches = noise.unbiased[queries], answers.reaches(queries, queries[-1:])
-        for at in summary.at:
-            # Counting is right for a rising curve, and steady for a noisy one.
-            code = min(int(np.count_nonzero(values - at * values[-1] < -_TIE)), last)
-            figures = [attribute.value(code) if values[-1] > _TIE else np.nan]
-            if noise:
-                # The true quantile's excess is at least 0, and that of the value before is not.
-                excess, reach = unbiased - at * unbiased[-1], margins(reaches, at) + _TIE
-                low = int(np.flatnonzero(excess + reach >= 0).min(initial=code))
-                high = int(np.flatnonzero(excess - reach < -2 * _TIE).max(initial=code - 1)) + 1
-                if unbiased[-1] <= _TIE:
-                    low, high = 0, last
-                # The values in a bin reach down to its lower edge.
-                least = (
-                    attribute.edges[low] if isinstance(attribute, Bins) else attribute.value(low)
-                )
-                figures += [least, attribute.value(min(high, last))]
-            yield Figure(quantile_name(at, attribute.name) + group, *figures)
+    names, step = iter(_groups(answers.domain, block)), max(1, _AT_ONCE // attribute.levels)
+    for start in range(0, len(by_group), step):
+        some = by_group[start : start + step]
+        found = [_middles(answers.values[some], summary.at)]
+        if answers.noise:
+            found += _ends(answers, some, summary.at, found[0])
+        for queries, codes in zip(some, np.stack(found, axis=2).tolist(), strict=True):
+            group, empty = next(names), answers.values[queries[-1]] <= _TIE
+            for at, (code, *ends) in zip(summary.at, codes, strict=True):
+                figures = [np.nan if empty else attribute.value(code), *map(attribute.value, ends)]
+                if ends and isinstance(attribute, Bins):
+                    figures[1] = attribute.edges[ends[0]]  # A bin's values reach down to here.
+                yield Figure(quantile_name(at, attribute.name) + group, *figures)
+
+
+def _middles(curves: Floats, levels: tuple[float, ...]) -> Ints:
+    """Each group's quantiles. Counting is right for a rising curve, and steady for a noisy one."""
+    below = [(curves[:, :-1] - at * curves[:, -1:] < -_TIE).sum(axis=1) for at in levels]
+    return np.stack(below, axis=1)
+
+
+def _ends(answers: Answers, queries: Ints, levels: tuple[float, ...], middles: Ints) -> list[Ints]:
+    """The intervals. At the true quantile N − level·D is at least 0, and before it, below 0."""
+    assert answers.noise
+    curves, codes = answers.noise.unbiased[queries], np.arange(queries.shape[1])
+    reaches = answers.reaches(queries.ravel(), queries[:, -1].repeat(len(codes)))
+    empty, lows, highs = curves[:, -1:] <= _TIE, [], []
+    for at in levels:
+        excess, reach = curves - at * curves[:, -1:], margins(reaches, at).reshape(curves.shape)
+        lows.append(np.where(empty | (excess + reach >= -_TIE), codes, codes[-1]).min(axis=1))
+        highs.append(np.where(empty | (excess - reach < -_TIE), codes + 1, 0).max(axis=1))
+    return [np.minimum(np.transpose(lows), middles), np.transpose(highs).clip(middles, codes[-1])]
 
 
 @summarize.register

@@ -55,14 +55,11 @@ def workload_bound(workload: Workload, epsilon: float, objective: str) -> float:
 
 
 def _boxes_bound(block: Block, epsilon: float, objective: str) -> float:
-    """Centring each side can only lower the singular values, which are then products."""
+    """The singular values are products. Once centred, each is at least the next one down."""
     queries = block.queries
     if not isinstance(queries, Boxes) or max(math.prod(s.shape) for s in queries.sides) > 1 << 22:
         return 0.0
-    sides = [side.rows() for side in queries.sides]
-    values = (
-        np.linalg.svd(rows - rows.mean(axis=1, keepdims=True), compute_uv=False) for rows in sides
-    )
+    values = (np.linalg.svd(side.rows(), compute_uv=False) for side in queries.sides)
     scale = block.weight / math.sqrt(queries.shape[1] * (len(block) if objective == "max" else 1))
-    spectrum = scale * reduce(np.kron, values)
+    spectrum = scale * np.sort(reduce(np.kron, values))[:-1]
     return spectral_bound(spectrum, epsilon) if spectrum.any() else 0.0

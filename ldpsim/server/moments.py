@@ -5,12 +5,18 @@ it. Answers on different attributes say nothing of their joint distribution, and
 independent. Only the covariance of two queries rests on that, never a variance.
 """
 
+import math
+from contextlib import suppress
+
 import numpy as np
 
 from ldpsim.arrays import Floats, Ints
 from ldpsim.channels.choice import groups
+from ldpsim.errors import LimitError
 from ldpsim.estimate.projection import onto_simplex
 from ldpsim.workloads import Dense, Intervals, Queries, Workload
+
+_MOST_WRITTEN = 1 << 20
 
 
 def starts(workload: Workload) -> Ints:
@@ -21,6 +27,9 @@ def starts(workload: Workload) -> Ints:
 def mean_products(workload: Workload, answers: Floats, first: Ints, second: Ints) -> Floats:
     """E[W_i·W_j] for each pair of queries i and j in two flat arrays."""
     answers, edges = answers.clip(*workload.limits), starts(workload)
+    if all(block.attributes == workload.domain.names for block in workload.blocks):
+        with suppress(LimitError):
+            return _within(workload.queries, answers, first, second)
     products = answers[first] * answers[second]
     one, other = (np.searchsorted(edges, each, side="right") - 1 for each in (first, second))
     for number, pairs in groups(np.where(one == other, one, -1), len(workload.blocks)):
@@ -38,13 +47,14 @@ def _within(queries: Queries, answers: Floats, first: Ints, second: Ints) -> Flo
         overlap = np.minimum(queries.stops[first], queries.stops[second])
         overlap -= np.maximum(queries.starts[first], queries.starts[second])
         return np.asarray(answers[shorter] * overlap.clip(0) / lengths[shorter])
-    if isinstance(queries, Dense):
-        middle = queries.matrix.mean(axis=1)
-        change = np.linalg.lstsq(queries.matrix - middle[:, None], answers - middle, 1e-9)[0]
+    if isinstance(queries, Dense) or math.prod(queries.shape) <= _MOST_WRITTEN:
+        matrix = queries.rows()
+        middle = matrix.mean(axis=1)
+        change = np.linalg.lstsq(matrix - middle[:, None], answers - middle, 1e-9)[0]
         distribution = onto_simplex(change + 1 / len(change))
         firsts, rows = np.unique(first, return_inverse=True)
         seconds, columns = np.unique(second, return_inverse=True)
-        table = queries.rows(firsts) * distribution @ queries.rows(seconds).T
+        table = matrix[firsts] * distribution @ matrix[seconds].T
         return np.asarray(table[rows, columns])
     # The largest mean square that a query with this mean and these limits can have.
     least, most = queries.entries().min(axis=1), queries.entries().max(axis=1)

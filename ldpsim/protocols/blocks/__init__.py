@@ -1,7 +1,7 @@
 """Stacks of small workloads on a few attributes each, whose product is never built."""
 
+from ldpsim.protocols.blocks.grouping import public
 from ldpsim.protocols.blocks.plans import blocks, using
-from ldpsim.protocols.blocks.public import public
 from ldpsim.protocols.request import Method
 
 __all__ = ["METHODS", "blocks", "using"]

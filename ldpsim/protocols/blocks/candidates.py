@@ -1,5 +1,6 @@
 """The parts among which a combined design shares out its clients."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -12,7 +13,7 @@ from ldpsim.channels.choice import Cells, Parities, View
 from ldpsim.protocols.blocks.covers import parity_lines, wider_tables
 from ldpsim.protocols.blocks.inner import even_decoder
 from ldpsim.protocols.request import Request
-from ldpsim.server.contrasts import Contrasts, Grid, bits
+from ldpsim.server.contrasts import Contrasts, Grid, bits, contrasts
 from ldpsim.server.decoder import MatrixDecoder
 from ldpsim.server.sources import Source
 from ldpsim.workloads import Workload
@@ -22,10 +23,9 @@ Candidate = tuple[View, Source]
 # Wider tables are tried at these multiples of e^ε cells, within limits on their size and number.
 _WIDTHS = (0.25, 0.7, 1.5)
 _WIDEST = 4096
-_MOST_COVERS = 8
 _MOST_COVERED = 4000
 _MOST_CELLS = 1 << 21
-_MOST_PAIRS = 1 << 23
+_MOST_PAIRS = 1 << 24
 
 
 def demand(workload: Workload, needed: Contrasts) -> Floats:
@@ -56,54 +56,61 @@ def tailored(view: Cells, decoder: MatrixDecoder, needed: Contrasts, squares: Fl
 
 
 def even(
-    request: Request, tables: Iterable[Cells], needed: Contrasts, squares: Floats
+    request: Request, tables: Iterable[Cells], squares: Floats, covers: int
 ) -> Iterator[Candidate]:
     """The blocks' own `tables`, parities, and wider tables, each through an even-handed channel."""
-    domain = request.workload.domain
+    domain, needed = request.workload.domain, contrasts(request.workload)
     sizes = {domain.column(each.name): each.size for each in domain if each.size <= _WIDEST}
+    widest = _WIDEST if request.max_bits is None else min(_WIDEST, 1 << min(request.max_bits, 20))
     decoder = cache(lambda size, aim: even_decoder(replace(request, objective=aim), size))
     source: Callable[[tuple[int, ...], str], Source] = cache(
         lambda shape, aim: Source.even(decoder(math.prod(shape), aim), Grid(shape))
     )
     listed = set()
     for view in tables:
-        listed.add(tuple(sorted(view.columns)))
-        yield view, source(view.sizes, request.objective)
+        # Where a table of bits does not fit in a message, its parities stand in for it.
+        if max(view.sizes) > 2 or math.prod(view.sizes) <= widest:
+            listed.add(tuple(sorted(view.columns)))
+            yield view, source(view.sizes, request.objective)
     # Alone, a φ would best get a share in proportion to the root of its demand.
     roots = np.add.reduceat(np.sqrt(squares[:-1]), needed.starts[:-1]).tolist()
     masses = dict(zip(needed.numbers, roots, strict=True))
-    two_valued = sum(1 << column for column, size in sizes.items() if size == 2)
-    parities = {key: mass for key, mass in masses.items() if not key & ~two_valued}
-    lines = (line for some in _shuffled(parities) for line in parity_lines(some))
-    for line in dict.fromkeys(zip(parities) if request.max_bits == 1 else lines):
+    parities = _on(masses, [column for column, size in sizes.items() if size == 2])
+    lines = (line for some in _shuffled(parities, covers) for line in parity_lines(some))
+    for line in dict.fromkeys(lines if widest >= 4 else zip(parities)):
         yield Parities(tuple(tuple(bits(key)) for key in line)), source((2,) * len(line), "total")
-    short = sum(1 << column for column in sizes)
-    for columns in _wider(request, {k: m for k, m in masses.items() if not k & ~short}, sizes):
+    limits = sorted({min(widest, width * math.exp(request.epsilon)) for width in _WIDTHS})
+    for columns in _wider(list(_shuffled(_on(masses, sizes), covers)), sizes, limits):
         if columns not in listed:
             listed.add(columns)
             view = Cells(columns, tuple(sizes[column] for column in columns))
             yield view, source(view.sizes, "total")
 
 
-def _shuffled(masses: Mapping[int, float]) -> Iterator[Mapping[int, float]]:
+def _on(masses: Mapping[int, float], columns: Iterable[int]) -> dict[int, float]:
+    """The contrasts that lie within some columns."""
+    outside = ~sum(1 << column for column in columns)
+    return {key: mass for key, mass in masses.items() if not key & outside}
+
+
+def _shuffled(masses: Mapping[int, float], covers: int) -> Iterator[Mapping[int, float]]:
     """The same contrasts in a few orders. A mix of greedy covers is more even than any one."""
-    yield masses
     keys, rng = list(masses), np.random.default_rng(0)
-    for _ in range(min(_MOST_COVERS, _MOST_COVERED // max(len(keys), 1)) - 1):
-        yield {keys[at]: masses[keys[at]] for at in rng.permutation(len(keys))}
+    for _ in range(min(covers, max(_MOST_COVERED // len(keys), 1)) if keys else 0):
+        yield {key: masses[key] for key in keys}
+        keys = [keys[at] for at in rng.permutation(len(keys))]
 
 
 def _wider(
-    request: Request, masses: Mapping[int, float], sizes: Mapping[int, int]
+    orders: list[Mapping[int, float]], sizes: Mapping[int, int], limits: list[float]
 ) -> Iterator[tuple[int, ...]]:
-    widest = _WIDEST if request.max_bits is None else min(_WIDEST, 1 << min(request.max_bits, 20))
-    depth = max((key.bit_count() for key in masses), default=0)
+    depth = max((key.bit_count() for masses in orders[:1] for key in masses), default=0)
     cells = pairs = 0
-    for most in sorted({min(widest, width * math.exp(request.epsilon)) for width in _WIDTHS}):
-        orders = _shuffled(masses) if masses and most >= 6 else ()
-        for columns in (each for some in orders for each in wider_tables(some, sizes, most)):
+    # Up to four cells, the lines of parities already hold every table.
+    for masses, most in itertools.product(orders, [most for most in limits if most >= 6]):
+        for columns in wider_tables(masses, sizes, most):
             cells += math.prod(sizes[column] for column in columns)
             pairs += sum(math.comb(len(columns), order + 1) for order in range(depth)) ** 2
-            if cells > _MOST_CELLS or pairs > _MOST_PAIRS * (1 + (cells <= _WIDEST)):
+            if cells > _MOST_CELLS or pairs > _MOST_PAIRS:
                 return
             yield columns

@@ -21,6 +21,7 @@ from ldpsim.server.moments import starts
 from ldpsim.server.sources import Supply
 from ldpsim.workloads import Workload
 
+_COVERS = 8
 _ROUNDS = 4
 _SETTLED = 2e-3
 
@@ -31,15 +32,20 @@ def combined(
     """The best mix of the problems' own parts, some of them `designed`, and of shared ones."""
     count = len(problems)
     while True:
-        decoder = _mix(request, _candidates(inside(request, count), problems, designed))
-        if request.max_bits is None or decoder.channel.bits <= request.max_bits:
-            return decoder
-        # The parts turned out to be more than their numbers had room for.
+        inner = inside(request, count)
+        # Under a limit on bits, one cover may fit where several do not.
+        for covers in (_COVERS, 1):
+            decoder = _mix(request, _candidates(inner, problems, designed, covers))
+            if request.max_bits is None or decoder.channel.bits <= request.max_bits:
+                return decoder
         count = 2 << index_bits(count)
 
 
 def _candidates(
-    request: Request, problems: Sequence[Problem], designed: Mapping[Workload, MatrixDecoder]
+    request: Request,
+    problems: Sequence[Problem],
+    designed: Mapping[Workload, MatrixDecoder],
+    covers: int,
 ) -> list[candidates.Candidate]:
     workload, needed = request.workload, contrasts(request.workload)
     squares, tables, found = candidates.demand(workload, needed), [], []
@@ -48,7 +54,7 @@ def _candidates(
             tables.append(view := Cells.of(workload.domain, problem.names))
             if decoder := designed.get(problem.workload):
                 found.append(candidates.tailored(view, decoder, needed, squares))
-    return found + list(candidates.even(request, tables, needed, squares))
+    return found + list(candidates.even(request, tables, squares, covers))
 
 
 def _mix(request: Request, found: Sequence[candidates.Candidate]) -> CombinedDecoder:

@@ -65,9 +65,9 @@ def joined(domain: Domain, some: Sequence[Problem]) -> Problem:
 
 
 def _values(domain: Domain, name: str) -> object:
-    """All that a designer may use of an attribute."""
+    """All that a designer may use of an attribute, beyond what the queries say."""
     attribute = domain[name]
-    return attribute if isinstance(attribute, Number | Text) else (attribute.size, attribute.levels)
+    return isinstance(attribute, Number | Text), attribute.size, attribute.levels
 
 
 def _reordered(block: Block, domain: Domain, names: tuple[str, ...]) -> Block:

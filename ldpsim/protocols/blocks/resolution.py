@@ -26,7 +26,7 @@ def unresolved(protocol: Protocol, clients: float, level: float = 0.95) -> list[
     >>> from ldpsim import design, workloads
     >>> protocol = design(workloads.quantiles(8, at=[0.5, 0.99]), 1.0, "grr")
     >>> unresolved(protocol, 1e5)
-    ['p99 of x cannot be resolved with 100,000 clients: ... About 2,...,000 clients would do.']
+    ['p99 of x cannot be resolved with 100,000 clients: ... About 1,200,000 clients would do.']
     """
     count, failure = check_clients(clients), 1 - checks.fraction("the level", level)
     sentences = []
@@ -72,7 +72,7 @@ def _spreads(
     estimate = protocol.aggregator.estimate(protocol.randomizer.randomize_codes(codes, rng))
     queries = place.start + np.arange(levels)
     reaches = Answers(domain, estimate.values, estimate.noise, failure).reaches(
-        queries, queries[-1:]
+        queries, queries[-1:].repeat(levels)
     )
     for at in block.summary.at:
         widest: Floats = margins(reaches, at).max()

@@ -1,5 +1,7 @@
 """Every claim of a decoder, checked by listing each message that its channel can send."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 
@@ -99,22 +101,27 @@ def check(protocol):
         bound = tilt**2 * worst[:, None] / (2 * (1 - scales[:, None] * abs(tilt)))
         assert (np.log(possible) - tilt * matrix <= bound + 1e-6).all()
 
-    # On the expected tally of very many clients, nothing is left to estimate.
-    held = np.random.default_rng(1).dirichlet(np.ones(workload.domain.size))
-    sent = chances @ held
-    tally = Tally(1e14 * sent @ np.array([each.sums for each in tallies]), 10**14)
-    stated = decoder.variances(tally)
-    assert (variance @ held * (1 - 1e-5) - 1e-6 <= stated).all()
-    assert (stated <= worst + 1e-9).all()
-    covariance = contributions * sent @ contributions.T - matrix * held @ matrix.T
-    queries = np.arange(len(workload))
-    found = decoder.covariance(tally, queries[:, None], queries)
-    # No part reveals how the true values of two blocks vary together, unless they are combined.
+    # No part reveals how the true values of two blocks vary together. Combined parts get that
+    # right where the attributes are independent, and otherwise the error has a known limit.
+    rng, queries = np.random.default_rng(1), np.arange(len(workload))
     blocks = np.repeat(np.arange(len(workload.blocks)), list(map(len, workload.blocks)))
-    spread = np.sqrt(abs(matrix**2 @ held - (matrix @ held) ** 2))
-    unknown = np.outer(spread, spread) * (blocks[:, None] != blocks)
-    allowed = 0.03 * covariance.max() + unknown * (not isinstance(decoder, CombinedDecoder))
-    assert (abs(found - covariance) <= allowed + 1e-7).all()
+    independent = reduce(np.kron, (rng.dirichlet([3] * size) for size in workload.domain.sizes))
+    for held in (independent, rng.dirichlet(np.ones(workload.domain.size))):
+        # On the expected tally of very many clients, nothing is left to estimate.
+        sent = chances @ held
+        tally = Tally(1e14 * sent @ np.array([each.sums for each in tallies]), 10**14)
+        stated = decoder.variances(tally)
+        assert (variance @ held * (1 - 1e-5) - 1e-6 <= stated).all()
+        assert (stated <= worst + 1e-9).all()
+        covariance = contributions * sent @ contributions.T - matrix * held @ matrix.T
+        spread = np.sqrt(abs(matrix**2 @ held - (matrix @ held) ** 2))
+        # Nor does a lone query reveal its own spread.
+        unknown = (blocks[:, None] != blocks) | (np.bincount(blocks)[blocks] == 1)
+        allowed = 0.03 * covariance.max() + np.outer(spread, spread) * unknown
+        if held is independent and isinstance(decoder, CombinedDecoder):
+            allowed = 1e-4 * covariance.max()
+        found = decoder.covariance(tally, queries[:, None], queries)
+        assert (abs(found - covariance) <= allowed + 1e-7).all()
     return risk, stated, variance @ held
 
 

@@ -1,0 +1,191 @@
+"""Designs for stacks whose product is too large to list."""
+
+import math
+import pickle
+
+import numpy as np
+import pytest
+
+import ldpsim
+from ldpsim import Domain, Integers, Number, Population, Text, workloads
+from ldpsim.errors import LimitError, NotApplicableError
+from ldpsim.protocols.blocks import spectrum, using
+from ldpsim.protocols.bounds import spectral_bound
+from ldpsim.protocols.limit import _boxes_bound, workload_bound
+from ldpsim.protocols.request import Request
+from ldpsim.server.sampled import SampledDecoder
+from ldpsim.simulation import simulate
+
+WIDE = Domain.of_sizes([5, 2, 7, 3, 4, 6] * 3)
+
+
+def skewed(domain, clients):
+    shared = np.random.default_rng(0).random((clients, 1))
+    own = np.random.default_rng(1).random((clients, len(domain)))
+    return Population.of_codes(domain, (shared * own * domain.sizes).astype(int))
+
+
+def mixed():
+    domain = Domain(
+        Integers("long", 0, 5000),
+        Number("hours", 0, 24),
+        Text("word", 12),
+        Integers("a", 0, 2),
+        Integers("b", 0, 3),
+        Integers("g", 0, 2, public=True),
+    )
+    workload = workloads.stack(
+        [
+            workloads.ranges(domain, [(0, 999), (500, 4000)], "long"),
+            workloads.mean(domain, "hours", variance=True),
+            workloads.frequencies(domain, ["cat", "naïve"], "word"),
+            workloads.marginals(domain, [["a", "b"], ["b", "g"]]),
+        ],
+        weights=[1, 1 / 12, 1, 1],
+    )
+    rng = np.random.default_rng(0)
+    table = {name: rng.integers(3, size=4000) for name in "abg"}
+    table |= {"long": rng.integers(2000, size=4000), "hours": 24 * rng.random(4000) ** 3}
+    table["word"] = rng.choice(["cat", "naïve", "other"], 4000).tolist()
+    return workload, table
+
+
+def test_pairs_of_bits_come_within_a_percent_of_the_bound():
+    protocol = ldpsim.design(workloads.marginals([2] * 16, 2), 1.0, "blocks", "total")
+    roots = 120 * math.sqrt(1 / 4) + 16 * math.sqrt(15 / 4)
+    assert protocol.lower_bound == pytest.approx(roots**2 / math.sinh(0.5) ** 2 - 90)
+    assert protocol.lower_bound < protocol.risk < 1.01 * protocol.lower_bound
+
+
+def test_auto_takes_this_route_and_never_lists_the_product():
+    protocol = ldpsim.design(workloads.marginals(WIDE, 2), 1.0)
+    assert protocol.method == "blocks"
+    assert protocol.lower_bound < protocol.risk < 2 * protocol.lower_bound
+    assert protocol.clients_needed(0.05) < 2.2 * protocol.risk * math.log(1e6) / 0.05**2
+    with pytest.raises(LimitError):
+        protocol.variance()
+
+
+@pytest.mark.parametrize("epsilon", [0.001, 1.0, 6.0, 50.0])
+def test_tables_agree_and_error_bars_are_calibrated(epsilon):
+    workload, clients = workloads.marginals(WIDE, 2), skewed(WIDE, 5000).draw(200_000, 0)
+    protocol = ldpsim.design(workload, epsilon, "blocks", "total")
+    estimate = simulate(protocol, clients, 1, "clients")
+    margins = {}
+    for block, place in workload.sections():
+        table = estimate.values[place].reshape(WIDE.select(block.attributes).sizes)
+        for axis, name in enumerate(block.attributes):
+            margin = table.sum(axis=1 - axis)
+            np.testing.assert_allclose(margin, margins.setdefault(name, margin), atol=1e-8)
+            assert margin.sum() == pytest.approx(1)
+    # Over 3,000 cells, a right protocol leaves these limits with probability under 1e-5.
+    scores = (estimate.values - workload.answer(clients)) / estimate.stderr
+    assert 0.8 < scores.std() < 1.15
+    assert abs(scores).max() < 6.5
+
+
+@pytest.mark.parametrize("objective", ["max", "total"])
+@pytest.mark.parametrize("epsilon", [1.0, 5.0])
+def test_combining_beats_one_table_a_client(epsilon, objective):
+    workload = workloads.marginals([4, 2, 3, 5, 2, 3, 4, 2], 2)
+    alone = using(Request(workload, epsilon, objective), "subset")
+    plain = ldpsim.Protocol(workload, "subset", epsilon, objective, alone)
+    assert ldpsim.design(workload, epsilon, "blocks", objective).risk < 0.7 * plain.risk
+
+
+def test_sampled_shares_are_optimal():
+    workload = workloads.marginals([2, 9, 30], 1)
+    decoder = using(Request(workload, 2.0, "max"), "grr")
+    np.testing.assert_allclose(decoder.worst_variances(), decoder.worst_variances()[0], rtol=1e-4)
+    decoder = using(Request(workload, 2.0, "total"), "grr")
+    totals = np.add.reduceat(decoder.variance_matrix()[:, 0], [0, 2, 11])
+    totals += 1 - 1 / np.array([2, 9, 30])
+    np.testing.assert_allclose(totals / totals.sum(), decoder.channel.shares, rtol=1e-4)
+
+
+def test_a_heavier_block_gets_a_smaller_error():
+    parts = [workloads.histogram(WIDE, ["x0", name]) for name in ("x2", "x8")]
+    protocol = ldpsim.design(workloads.stack(parts, [3, 1]), 1.0, "blocks")
+    heavy, light = protocol.decoder.worst_variances()[[0, -1]]
+    assert light / heavy == pytest.approx(9, rel=0.02)
+
+
+@pytest.mark.parametrize("bits", [8, 9, 12])
+def test_max_bits(bits):
+    protocol = ldpsim.design(workloads.marginals([2] * 12, 2), 4.0, "blocks", max_bits=bits)
+    assert protocol.bits <= bits
+
+
+def test_refusals():
+    with pytest.raises(NotApplicableError, match="bits"):
+        ldpsim.design(workloads.marginals(WIDE, 2), 1.0, "blocks", max_bits=7)
+    with pytest.raises(NotApplicableError, match="all of the attributes"):
+        ldpsim.design(workloads.histogram([3, 4]), 1.0, "blocks")
+
+
+def test_parts_that_nobody_picked_are_no_special_case():
+    workload = workloads.marginals(WIDE, 2)
+    for method in ("blocks", "grr"):
+        estimate = simulate(ldpsim.design(workload, 1.0, method), skewed(WIDE, 3), 0)
+        assert np.isfinite(estimate.values).all()
+        assert (estimate.stderr > 1).all()
+
+
+@pytest.mark.parametrize("method", ["blocks", "public"])
+def test_long_ranges_numbers_and_text_mix_in(method, tmp_path):
+    workload, table = mixed()
+    protocol = ldpsim.design(workload, 2.0, method)
+    assert isinstance(getattr(protocol.decoder, "inner", protocol.decoder), SampledDecoder)
+    assert 0 < protocol.lower_bound < protocol.risk
+    ldpsim.save(protocol, tmp_path / "protocol")
+    protocol = pickle.loads(pickle.dumps(ldpsim.load(tmp_path / "protocol")))
+    codes, truth = (
+        workload.domain.encode(table),
+        workload.answer(Population.of(workload.domain, table)),
+    )
+    runs = [
+        protocol.aggregator.estimate(protocol.randomizer.randomize_codes(codes, seed))
+        for seed in range(60)
+    ]
+    # With 60 runs, a right protocol fails these with probability under 1e-4.
+    errors = np.array([run.values for run in runs]) - truth
+    assert (abs(errors.mean(axis=0)) < 5 * runs[0].stderr / math.sqrt(60)).all()
+    ratios = errors.std(axis=0) / runs[0].stderr
+    assert ((ratios > 0.4) & (ratios < 1.45)).all()
+    assert np.isfinite(runs[0].covariance()).all()
+    least, most = workload.limits
+    consistent = runs[0].consistent().values
+    assert ((least <= consistent) & (consistent <= most)).all()
+
+
+def test_covariance_across_a_large_product():
+    workload = workloads.marginals(WIDE, [[at, (at + 1) % 18] for at in range(18)])
+    protocol, clients = ldpsim.design(workload, 2.0, "blocks"), skewed(WIDE, 50).draw(20_000, 0)
+    covariance = simulate(protocol, clients, 0).covariance()
+    assert np.linalg.eigvalsh(covariance).min() > -1e-9 * covariance.max()
+    # Two tables' margins are equal, so their difference has no variance.
+    difference = np.zeros(len(workload))
+    difference[0:10:2], difference[10:17] = 1, -1
+    assert difference @ covariance @ difference < 0.01 * covariance[0, 0]
+
+
+def curves():
+    domain = Domain.of_sizes([3, 4, 5, 2])
+    parts = [workloads.prefix(domain, name, by="x0") for name in ("x1", "x2")]
+    return workloads.stack([*parts, workloads.marginals(domain, [[1, 3], [0]])], [1, 2, 1])
+
+
+def test_the_stack_bound_is_that_of_the_whole_matrix(monkeypatch):
+    workload = curves()
+    matrix = workload.matrix * workload.weights[:, None] / math.sqrt(workload.domain.size)
+    values = np.linalg.svd(matrix - matrix.mean(axis=1, keepdims=True), compute_uv=False)
+    exact = spectral_bound(values[values > 1e-9], 1.0)
+    assert spectrum.stack_bound(workload, 1.0, "total") == pytest.approx(exact)
+    monkeypatch.setattr(spectrum, "_LARGEST_SET", 15)
+    assert 0.6 * exact < spectrum.stack_bound(workload, 1.0, "total") < exact
+
+
+def test_the_bound_for_boxes_is_below_that_of_the_whole_matrix():
+    workload = workloads.rectangles([6, 7])
+    whole = workload_bound(workload, 1.0, "total")
+    assert 0.6 * whole < _boxes_bound(workload.blocks[0], 1.0, "total") < whole
