@@ -6,9 +6,13 @@ domain:
   x: {min: 0, max: 1, copies: 12}
 
 population:
-  mixture:   # two kinds of people, who mostly say no and mostly say yes
-    - {distribution: {weights: [0.95, 0.05]}, share: 3}
-    - {distribution: {weights: [0.15, 0.85]}, share: 1}
+  mixture:   # two kinds of people, who mostly say no and mostly say yes, with exceptions
+    - share: 2
+      distribution: {weights: [0.95, 0.05]}
+      attributes: {x0: {weights: [0.1, 0.9]}, x1: {weights: [0.2, 0.8]}, x2: {weights: [0.7, 0.3]}}
+    - share: 1
+      distribution: {weights: [0.1, 0.9]}
+      attributes: {x0: {weights: [0.3, 0.7]}, x3: {weights: [0.9, 0.1]}, x4: {weights: [0.8, 0.2]}}
 
 task:
   kind: estimate

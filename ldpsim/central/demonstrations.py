@@ -10,7 +10,7 @@ import numpy as np
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.arrays import Array, Bools, Floats
-from ldpsim.central.noise import gaussian, laplace
+from ldpsim.central.noise import GridNoise, gaussian, laplace
 from ldpsim.errors import InputError, LimitError
 from ldpsim.randomness import Rng, generator
 
@@ -41,13 +41,14 @@ class Release:
 
     def publish(self, counts: Array, changed: int, rng: Rng = None) -> Floats:
         """The published counts, where one record can move `changed` of them by 1."""
-        changed = max(changed, 1)
-        if self.epsilon != math.inf and self.delta:
-            noise = gaussian(math.sqrt(changed), self.epsilon, self.delta, entries=changed)
+        if noise := self._noise(max(changed, 1)):
             counts = noise.add(counts, rng)
-        elif self.epsilon != math.inf:
-            counts = laplace(changed, self.epsilon, entries=changed).add(counts, rng)
         return np.asarray(np.rint(counts / self.rounding) * self.rounding)
+
+    def variance(self, changed: int) -> float:
+        """About how far a published count is off, squared. An attacker knows this."""
+        noise = self._noise(max(changed, 1))
+        return (self.rounding**2 - 1) / 12 + (noise.variance if noise else 0)
 
     @property
     def recovery_ceiling(self) -> float:
@@ -59,6 +60,13 @@ class Release:
         """No test with 5% false alarms finds more of the members than 0.05·e^ε + δ."""
         return min(FALSE_ALARMS * math.exp(self.epsilon) + self.delta, 1.0)
 
+    def _noise(self, changed: int) -> GridNoise | None:
+        if self.epsilon == math.inf:
+            return None
+        if self.delta:
+            return gaussian(math.sqrt(changed), self.epsilon, self.delta, entries=changed)
+        return laplace(changed, self.epsilon, entries=changed)
+
 
 class Detection(NamedTuple):
     """The shares of members and outsiders who are flagged, and how often a member scores more."""
@@ -68,10 +76,13 @@ class Detection(NamedTuple):
     auc: float
 
 
-def reconstruct(subsets: Array, sums: Floats, solver: str = "least-squares") -> Bools:
+def reconstruct(
+    subsets: Array, sums: Floats, solver: str = "least-squares", variance: float = 0.0
+) -> Bools:
     """The bits that best explain noisy sums over subsets (Dinur and Nissim).
 
-    The linear program minimises the absolute misfit, so a few wild sums do not mislead it.
+    Least squares leans towards fair coins as the sums' `variance` grows. The linear program
+    minimises the absolute misfit, so a few wild sums do not mislead it.
 
     >>> reconstruct(np.array([[1, 1, 0], [0, 1, 1], [1, 0, 1]]), np.array([1.1, 0.9, 2.0]))
     array([ True, False,  True])
@@ -84,7 +95,9 @@ def reconstruct(subsets: Array, sums: Floats, solver: str = "least-squares") -> 
     check_reconstruction(matrix.shape[1], len(matrix), solver)
     if solver == "least-squares":
         centred = sums - matrix.sum(axis=1) / 2
-        return np.asarray(linalg.lstsq(matrix, centred, 1e-10, lapack_driver="gelsy")[0] > 0)
+        gram = matrix.T @ matrix
+        gram += (4 * variance + 1e-12 * (gram.trace() or 1)) * np.eye(len(gram))
+        return np.asarray(linalg.cho_solve(linalg.cho_factor(gram), centred @ matrix) > 0)
     # The dual has one row for each record: the most y·sums − Σ max(Aᵀy, 0) over |y| ≤ 1.
     queries, records = matrix.shape
     found = optimize.linprog(
@@ -110,8 +123,9 @@ def reconstruction(
     check_reconstruction(records, queries, solver)
     rng = generator(rng)
     secret, subsets = rng.integers(2, size=records), rng.integers(2, size=(queries, records))
-    sums = release.publish(subsets @ secret, int(subsets.sum(axis=0).max()), rng)
-    return float(np.mean(reconstruct(subsets, sums, solver) == secret))
+    changed = int(subsets.sum(axis=0).max())
+    sums = release.publish(subsets @ secret, changed, rng)
+    return float(np.mean(reconstruct(subsets, sums, solver, release.variance(changed)) == secret))
 
 
 def membership_scores(targets: Array, released: Floats, frequencies: Floats) -> Floats:

@@ -65,7 +65,7 @@ def _strategy(target: Target) -> Strategy:
         return best_tree(target, tuned=True)
     else:
         raise NotApplicableError("the matrix is too large to factorize")
-    return Matrix(matrix, decoder, whole=len(matrix) >= target.size - 1)
+    return Matrix(matrix, decoder)
 
 
 def _by_norm(target: Target) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ import numpy as np
 from ldpsim.arrays import Floats, Ints
 from ldpsim.workloads import Block, Dense, Intervals, Queries, Workload
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES, concatenate
+from ldpsim.workloads.strings import Frequencies
 
 # The most operations that a search over all pairs may take, by norm. L2 has matrix products.
 _MOST_WORK = {1: 1 << 33, 2: 1 << 37}
@@ -23,7 +24,7 @@ def sensitivity(workload: Workload, norm: int) -> float:
     """The most that replacing a record moves the queries' sums, in the L1 or L2 norm.
 
     It is an upper bound for a domain that is too large to search, unless the questions are
-    marginal tables, all parities of some orders, disjunctions or on separate attributes.
+    ranges, marginal tables, all parities of some orders, disjunctions, means or strings.
 
     >>> from ldpsim import workloads
     >>> sensitivity(workloads.prefix(10), 1), sensitivity(workloads.parities(200, 2), 2)
@@ -137,8 +138,11 @@ def _power(queries: Queries, norm: int) -> float:
     """The diameter to the power `norm`, which adds up over a stack."""
     if isinstance(queries, Intervals):
         return _most_separating(queries.starts, queries.stops, queries.size)
-    if isinstance(queries, Dense):
-        return diameter(queries.matrix, norm) ** norm
+    if isinstance(queries, Frequencies):
+        _, repeats = np.unique(queries.texts, axis=0, return_counts=True)
+        return int(np.sort(repeats)[-2:].sum())
+    if isinstance(queries, Dense) or math.prod(queries.shape) <= MAX_DENSE_ENTRIES:
+        return diameter(queries.rows(), norm) ** norm
     return float((np.ptp(queries.entries(), axis=1) ** norm).sum())
 
 

@@ -16,6 +16,8 @@ from ldpsim.populations import Population
 from ldpsim.workloads import Intervals, Queries
 
 MAX_BINS = 1 << 24
+# About how many entries of a workload are written out at a time.
+_PIECE = 1 << 20
 
 
 class Strategy(ABC):
@@ -54,7 +56,9 @@ class Strategy(ABC):
     def variances(self, queries: Queries) -> Floats:
         """The variance of each query's sum."""
         if not isinstance(queries, Intervals):
-            return np.asarray((self.factor(queries.rows()) ** 2).sum(axis=1))
+            step = max(_PIECE // queries.shape[1], 1)
+            pieces = (queries.rows(slice(at, at + step)) for at in range(0, queries.shape[0], step))
+            return np.concatenate([(self.factor(rows) ** 2).sum(axis=1) for rows in pieces])
         variances = self.prefix_covariance(queries.stops, queries.stops)
         if (inner := queries.starts > 0).any():
             starts, stops = queries.starts[inner], queries.stops[inner]
@@ -107,7 +111,6 @@ class Matrix(Strategy):
 
     matrix: Floats
     decoder: Floats
-    whole: bool = True
 
     @property
     def entries(self) -> int:
@@ -115,12 +118,10 @@ class Matrix(Strategy):
 
     @property
     def complete(self) -> bool:
-        return self.whole
+        return self.entries >= len(self.decoder) - 1
 
     def sensitivity(self, norm: int) -> float:
-        return self._diameters.get(norm) or self._diameters.setdefault(
-            norm, diameter(self.matrix, norm)
-        )
+        return diameter(self.matrix, norm)
 
     def measure(self, counts: Floats) -> Floats:
         return self.matrix @ counts
@@ -135,11 +136,7 @@ class Matrix(Strategy):
     def prefix_covariance(self, shorter: Ints, longer: Ints) -> Floats:
         if len(self.decoder) > 4 * self.decoder.shape[1]:
             return np.asarray(np.vecdot(self._running[shorter], self._running[longer]))
-        return self._table[shorter, longer]
-
-    @cached_property
-    def _diameters(self) -> dict[int, float]:
-        return {}
+        return np.asarray(self._table[shorter, longer])
 
     @cached_property
     def _running(self) -> Floats:

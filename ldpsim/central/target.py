@@ -13,6 +13,8 @@ from ldpsim.workloads import Dense, Intervals, Queries
 
 S = TypeVar("S", bound=Strategy)
 
+_SAMPLED_ENTRIES = 1 << 19
+
 
 @dataclass(frozen=True, eq=False)
 class Target:
@@ -47,6 +49,8 @@ class Target:
     def sample(self, most: int) -> Self:
         """The same target with a fixed random choice of its queries, to compare strategies fast."""
         queries = self.queries
+        if not isinstance(queries, Intervals):
+            most = min(most, max(_SAMPLED_ENTRIES // self.size, 8))
         if len(self.weights) <= most:
             return self
         kept = np.random.default_rng(0).choice(len(self.weights), most, replace=False)

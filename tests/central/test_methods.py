@@ -105,6 +105,23 @@ def test_extreme_budgets_and_crowds(method, epsilon, clients):
     assert clients == 1 or estimate.values == pytest.approx(BITS.answer(data), abs=0.02)
 
 
+@pytest.mark.parametrize("method", ["laplace", "gaussian", "factorization"])
+@pytest.mark.parametrize(
+    ("workload", "data", "reach"),
+    [
+        (workloads.mean(ldpsim.Number("time", 2e9, 2e9 + 60)), [2e9 + 1, 2e9 + 30], 60),
+        (workloads.frequencies(ldpsim.Text("word", 16), ["a", "b", "c"]), ["a", "z"], 2),
+    ],
+    ids=["mean", "strings"],
+)
+def test_values_that_cannot_be_listed(workload, data, reach, method):
+    delta, truth = (1e-6 if method == "gaussian" else None), Population.of(workload.domain, data)
+    mechanism = central.design(workload, 1.0, method, delta=delta)
+    low, high = mechanism.release(data * 5000, rng=0).interval(1 - 1e-6)
+    assert ((low < workload.answer(truth)) & (workload.answer(truth) < high)).all()
+    assert delta or mechanism.curator.noise.scale == pytest.approx(reach)
+
+
 def test_raw_values_go_through_the_declared_domain():
     domain = ldpsim.Domain(ldpsim.Integers("age", 18, 21), ldpsim.Categories("pet", ["a", "b"]))
     mechanism = central.design(workloads.prefix(domain, "age"), 50, "tree")

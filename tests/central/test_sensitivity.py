@@ -29,6 +29,8 @@ def brute_force(matrix, norm):
         workloads.parities(6, [1, 2]),
         workloads.parities(5, [[0, 1], [1, 2], [2, 0], [3], [4, 0, 1], [1, 0]]),
         workloads.disjunctions(5, [1, 3]),
+        workloads.rectangles([3, 4]),
+        workloads.mean([9, 4], variance=True),
         workloads.from_matrix(RNG.normal(size=(4, 30)) + 1e6),
         workloads.stack([workloads.parities(3, 2), workloads.marginals([2, 2, 2], 1)]),
         workloads.stack([workloads.prefix(6), RNG.random((2, 6))]),

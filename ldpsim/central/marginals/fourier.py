@@ -65,7 +65,7 @@ class Expansion:
             table = np.bincount(cells, weights, math.prod(shape)).reshape(shape)
             spectrum = dctn(table, norm="ortho")[(slice(1, None),) * len(shape)]
             parts.append(spectrum.ravel() * math.sqrt(table.size))
-        return scales * np.concatenate(parts)
+        return np.asarray(scales * np.concatenate(parts))
 
 
 def expand(workload: Workload) -> Expansion:

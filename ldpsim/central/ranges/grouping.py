@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,8 @@ def power_of_two_lengths(cost: Cost, size: int) -> Ints:
         fits = stops >= lengths
         costs = np.zeros(fits.shape)
         costs[fits] = cost((stops - lengths)[fits], np.broadcast_to(stops, fits.shape)[fits])
-        for row in costs.tolist():
+        rows: Any = costs.tolist()
+        for row in rows:
             totals = list(map(add, map(least.__getitem__, backward), row))
             least.append(min(totals))
             choices.append(len(choices) + backward[totals.index(least[-1])])

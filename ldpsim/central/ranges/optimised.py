@@ -5,6 +5,8 @@ s = 1 + Σ Θ by column, the counts' covariance is S(I − BᵀK⁻¹B)S, where 
 public total is one more row s of B, which has no 1 on K's diagonal, since it has no noise.
 """
 
+import math
+
 import numpy as np
 
 from ldpsim.arrays import Floats
@@ -35,7 +37,7 @@ def descend(gram: Floats, start: Floats, steps: int, *, known_total: bool) -> tu
         B = np.vstack([extra, s]) if known_total else extra
         H = np.linalg.inv(B @ B.T + np.diag(np.arange(len(B)) < len(extra))) @ B
         HC = (H * s) @ gram * s
-        diagonal = gram.diagonal() * s * s - np.vecdot(HC, B, axis=0)
+        diagonal = gram.diagonal() * s * s - np.vecdot(HC.T, B.T)
         by_row = 2 * ((HC @ B.T) @ H - HC)
         by_scale = 2 * diagonal / s + (by_row[-1] if known_total else 0)
         return diagonal.sum() / scale, (by_row[: len(start)] + by_scale).ravel() / scale
@@ -56,8 +58,8 @@ def starting_rows(size: int) -> list[Floats]:
 def _search(target: Target, steps: int) -> tuple[Floats]:
     attention = np.ones(len(target.weights))
     gram, starts = target.gram(attention), starting_rows(target.size)
-    found = [descend(gram, start, steps // 4, known_total=True) for start in starts]
-    extra, _ = descend(gram, min(found, key=lambda each: each[1])[0], steps, known_total=True)
+    extra = _best_descent(gram, [*starts, _own_rows(target, attention)], steps // 4)
+    extra = _best_descent(gram, [extra], steps)
     if target.objective == "total":
         return (extra,)
     best, least = extra, np.inf
@@ -67,8 +69,22 @@ def _search(target: Target, steps: int) -> tuple[Floats]:
             best, least = extra, largest
         if remaining and largest:
             attention *= variances * target.weights**2 / largest
-            extra, _ = descend(target.gram(attention), extra, steps // 8, known_total=True)
+            # No descent leaves Θ = 0, so a fresh start runs beside the old one.
+            starts = [extra, _own_rows(target, attention)]
+            extra = _best_descent(target.gram(attention), starts, steps // 8)
     return (best,)
+
+
+def _best_descent(gram: Floats, starts: list[Floats], steps: int) -> Floats:
+    found = (descend(gram, start, steps, known_total=True) for start in starts)
+    return min(found, key=lambda each: each[1])[0]
+
+
+def _own_rows(target: Target, attention: Floats) -> Floats:
+    """The queries that matter most, scaled to [0, 1]. They suit a workload of a few."""
+    count = math.isqrt(target.size)
+    rows = target.queries.rows(np.argsort(-attention * target.weights**2, kind="stable")[:count])
+    return np.asarray((rows - rows.min(axis=1)[:, None]) / (np.ptp(rows, axis=1)[:, None] + 1e-300))
 
 
 def _strategy(extra: Floats) -> Matrix:
