@@ -128,7 +128,7 @@ class Matrix(Strategy):
 
     def infer(self, noisy: Floats, total: float) -> Floats:
         even = np.full(len(self.decoder), total / len(self.decoder))
-        return even + self.decoder @ (noisy - self.matrix @ even)
+        return np.asarray(even + self.decoder @ (noisy - self.matrix @ even))
 
     def factor(self, rows: Floats) -> Floats:
         return rows @ self.decoder
