@@ -1,9 +1,8 @@
-"""Frequencies and heavy hitters over an open vocabulary."""
+"""Frequencies over an open vocabulary. The module `heavy` builds on whole protocols."""
 
 from ldpsim.protocols.request import Method
-from ldpsim.protocols.strings.heavy import HeavyHitters, Hitters, heavy_hitters
 from ldpsim.protocols.strings.sketch import frequency_bound, sketch
 
-__all__ = ["METHODS", "HeavyHitters", "Hitters", "frequency_bound", "heavy_hitters"]
+__all__ = ["METHODS", "frequency_bound"]
 
 METHODS = {"sketch": Method(sketch)}
