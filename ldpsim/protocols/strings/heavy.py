@@ -42,6 +42,7 @@ METHOD = "prefix-extension"
 MAX_TOP = 1000
 
 _COUNTING_SHARE = 0.25
+_TYPICAL_SHARE = 0.01
 _SEARCH_ROWS = 5
 _SEARCH_CELL_BITS = 14
 _MOST_SEARCH_CELLS = 1 << 22
@@ -176,7 +177,9 @@ def heavy_hitters(
     lengths = np.repeat(np.arange(2, text.max_bytes + 1), _SEARCH_ROWS).tolist()
     bits = min(_SEARCH_CELL_BITS, (_MOST_SEARCH_CELLS // max(len(lengths), 1)).bit_length() - 1)
     searching = [Hashed(0, length, bits, ROWS + seed) for seed, length in enumerate(lengths)]
-    parts = (best_signs(bits, epsilon),) * len(lengths) + (best_signs(CELL_BITS, epsilon),) * ROWS
+    parts = (best_signs(bits, epsilon, _TYPICAL_SHARE),) * len(lengths) + (
+        best_signs(CELL_BITS, epsilon, _TYPICAL_SHARE),
+    ) * ROWS
     shares = [(1 - _COUNTING_SHARE) / len(lengths) for _ in lengths] + [
         _COUNTING_SHARE / ROWS
     ] * ROWS

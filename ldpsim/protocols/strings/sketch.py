@@ -21,6 +21,8 @@ from ldpsim.workloads.strings import Frequencies, text_attribute
 # 2²¹ cells in all, which make a tally of 16 MB.
 ROWS = 16
 CELL_BITS = 17
+# One more sign doubles the server's work, so it has to gain this much.
+_PRICE_OF_A_SIGN = 1.03
 
 
 def sketch(request: Request) -> SketchDecoder:
@@ -32,7 +34,7 @@ def sketch(request: Request) -> SketchDecoder:
     room = MOST_SIGNS
     if request.max_bits is not None:
         room = min(room, max(1, (request.max_bits - index_bits(ROWS)) // (CELL_BITS + 1)))
-    part = best_signs(CELL_BITS, request.epsilon, room, rare=request.objective == "total")
+    part = best_signs(CELL_BITS, request.epsilon, 0 if request.objective == "total" else 1, room)
     views = counting_rows(text_attribute(workload.domain, None))
     channel = Choice(integer_weights(np.ones(ROWS)), views, (part,) * ROWS)
     return SketchDecoder(channel, ROWS, np.concatenate([each.texts for each in asked]))
@@ -43,14 +45,14 @@ def counting_rows(text: Text) -> tuple[Hashed, ...]:
     return tuple(Hashed(0, text.max_bytes, CELL_BITS, seed) for seed in range(ROWS))
 
 
-def best_signs(bits: int, epsilon: float, most: int = MOST_SIGNS, *, rare: bool = True) -> Walsh:
-    """The channel with the least variance for `rare` strings, or else for any."""
+def best_signs(bits: int, epsilon: float, share: float, most: int = MOST_SIGNS) -> Walsh:
+    """The channel with the least variance for strings that up to `share` of the clients hold."""
 
-    def variance(part: Walsh) -> float:
+    def cost(part: Walsh) -> float:
         other, own = centred_noise(part)
-        return other if rare else other + max(own - 1, 0)
+        return (other + max(own - 1, 0) * share) * _PRICE_OF_A_SIGN**part.signs
 
-    return min((Walsh.at(1 << bits, signs, epsilon) for signs in range(1, most + 1)), key=variance)
+    return min((Walsh.at(1 << bits, signs, epsilon) for signs in range(1, most + 1)), key=cost)
 
 
 def frequency_bound(workload: Workload, epsilon: float, objective: str) -> float:

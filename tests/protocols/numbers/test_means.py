@@ -152,3 +152,7 @@ def test_a_cap_on_bits_is_kept():
 def test_what_has_no_mean_or_variance_is_refused(attribute, problem):
     with pytest.raises(ldpsim.InputError, match=problem):
         ldpsim.design(workloads.mean(attribute, variance=True), 1.0)
+
+
+def test_auto_sends_a_vector_as_a_whole():
+    assert ldpsim.design(workloads.mean(cube(6)), 4.0).method == "rounding"
