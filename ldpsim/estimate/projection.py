@@ -1,5 +1,6 @@
 """The nearest answers that some population could give: projection onto the columns' hull."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -83,7 +84,7 @@ def _connected(workload: Workload, answers: Floats) -> Floats:
 
 
 def _closed_form(workload: Workload, answers: Floats) -> Floats | None:
-    """The projection for one table, or for the prefixes of one attribute in each group."""
+    """The projection for one table, all of the ranges, or the prefixes in each group."""
     block, queries = workload.blocks[0], workload.blocks[0].queries
     if len(workload.blocks) > 1 or not isinstance(queries, Intervals):
         return None
@@ -94,7 +95,28 @@ def _closed_form(workload: Workload, answers: Floats) -> Floats | None:
     starts = np.repeat(ends[:, 0], last.levels)
     if np.array_equal(queries.starts, starts) and np.array_equal(queries.stops, ends.ravel() + 1):
         return _onto_curves(answers.reshape(ends.shape), complete=last.levels == last.size).ravel()
+    if len(block.attributes) == 1 and len(block) == math.comb(last.levels + 1, 2):
+        starts, stops = np.triu_indices(last.levels + 1, 1)
+        if np.array_equal(queries.starts, starts) and np.array_equal(queries.stops, stops):
+            # The distance to all differences is a multiple of that to their least-squares curve.
+            rises, falls = (np.bincount(at, answers, last.levels + 1) for at in (stops, starts))
+            curve = _onto_span((rises - falls) / len(rises), complete=last.levels == last.size)
+            return curve[stops] - curve[starts]
     return None
+
+
+def _onto_span(curve: Floats, *, complete: bool) -> Floats:
+    """The nearest curve that rises by 1 in all, or by at most 1 if not `complete`."""
+    from scipy.optimize import brentq, isotonic_regression
+
+    def fit(stretch: float) -> Floats:
+        return np.asarray(isotonic_regression(curve + stretch * ends).x)
+
+    ends = np.concatenate([[-1], np.zeros(len(curve) - 2), [1]])
+    if not complete and np.ptp(fit(0)) <= 1:
+        return fit(0)
+    reach = 2 * float(abs(curve).sum()) + 2
+    return fit(brentq(lambda at: np.ptp(fit(at)) - 1, -reach, reach, xtol=1e-15, maxiter=500))
 
 
 def _onto_curves(curves: Floats, *, complete: bool) -> Floats:

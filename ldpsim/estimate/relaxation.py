@@ -68,8 +68,8 @@ def onto_agreeing_tables(workload: Workload, answers: Floats) -> Floats | None:
     inner = set(itertools.chain(*below.values()))
     positive = np.concatenate([variables[region] for region in below if region not in inner])
     whole = [(1, 0 * variables[r], variables[r], np.ones(sizes[r])) for r in below if not below[r]]
-    matrices = (_stacked(each, count) for each in (asked, whole + ties))
-    return _solve(*matrices, len(whole), positive, answers)
+    equal = _stacked(whole + ties, count)
+    return _solve(_stacked(asked, count), equal, len(whole), positive, answers)
 
 
 def _regions(sets: list[Region]) -> dict[Region, list[Region]]:
@@ -162,7 +162,7 @@ def _stacked(some: list[_Rows], count: int) -> Any:
 
 def _solve(asked: Any, equal: Any, ones: int, positive: Ints, answers: Floats) -> Floats | None:
     """Minimise ‖asked·x − answers‖ with x[positive] ≥ 0, and equal·x some ones and then zeros."""
-    import clarabel
+    import clarabel  # type: ignore[import-untyped]
     from scipy import sparse
 
     queries, count = asked.shape

@@ -50,7 +50,8 @@ class Answers:
         Whatever `stderr` allows for beyond the covariance counts as independent noise.
         """
         assert self.noise
-        noise, shared = self.noise, np.zeros(len(parts))
+        noise = self.noise
+        shared: Floats = np.zeros(len(parts))
         own, total = noise.stderr[parts] ** 2, noise.stderr[wholes] ** 2
         if total.any():
             pairs = np.concatenate([parts, parts, wholes]), np.concatenate([wholes, parts, wholes])

@@ -12,6 +12,7 @@ from ldpsim.protocols.blocks.selection import shapes
 from ldpsim.protocols.blocks.slicing import in_one_group, public_names
 from ldpsim.protocols.blocks.spectrum import stack_bound
 from ldpsim.protocols.bounds import lower_bound, spectral_bound
+from ldpsim.protocols.numbers import mean_bound
 from ldpsim.protocols.ranges.bound import long_bound
 from ldpsim.protocols.request import Request
 from ldpsim.workloads import Block, Workload
@@ -22,13 +23,16 @@ _MOST_VALUES = 2048
 _FEW, _SMALL = 8, 128
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def workload_bound(workload: Workload, epsilon: float, objective: str) -> float:
     """The best bound at hand. Every method for one workload shares it.
 
     Some of the queries, or some of the values, are never harder than all. So where attributes are
     public, the bound is that within one group, and it holds for protocols that reveal them.
     """
+    # Heavy hitters build protocols, so their package imports this module.
+    from ldpsim.protocols.strings import frequency_bound
+
     if public := public_names(workload):
         with suppress(LimitError):
             within = in_one_group(workload, public)
@@ -40,7 +44,10 @@ def workload_bound(workload: Workload, epsilon: float, objective: str) -> float:
     stacked = [problem for problem in found if shapes(problem.workload)]
     bounds = [_boxes_bound(block, epsilon, objective) for block in workload.blocks]
     if long := [problem for problem in found if not shapes(problem.workload)]:
-        bounds.append(long_bound(joined(workload.domain, long).workload, epsilon, objective))
+        rest = joined(workload.domain, long).workload
+        bounds += [
+            each(rest, epsilon, objective) for each in (long_bound, mean_bound, frequency_bound)
+        ]
     if stacked:
         whole = (
             workload if len(stacked) == len(found) else joined(workload.domain, stacked).workload

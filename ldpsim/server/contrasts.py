@@ -8,11 +8,12 @@ overlapping tables are combined.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache, reduce, wraps
 from operator import xor
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from ldpsim.arrays import Floats, Ints
 from ldpsim.digest import digest
 from ldpsim.server.moments import starts
 from ldpsim.workloads import Intervals, Queries, Workload
+
+Result = TypeVar("Result")
 
 # A smaller share of a query's energy is rounding error.
 _FAINTEST = 1e-24
@@ -107,7 +110,7 @@ class Shape:
     @cached_property
     def energy(self) -> Floats:
         """`squares`, summed over each of `sets`."""
-        return np.bincount(self.grid.masks, self.squares)[self.sets]
+        return np.bincount(self.grid.masks, self.squares)[self.sets].astype(float)
 
     @cached_property
     def offset(self) -> Floats:
@@ -214,7 +217,20 @@ class Contrasts:
         return Tables(grid, np.array(members), sets, ids, cells, slots, index)
 
 
-@lru_cache(maxsize=4)
+def per_workload(work: Callable[[Workload], Result]) -> Callable[[Workload], Result]:
+    """Remember a result for as long as its workload lives."""
+    known: WeakKeyDictionary[Workload, Result] = WeakKeyDictionary()
+
+    @wraps(work)
+    def remembering(workload: Workload) -> Result:
+        if workload not in known:
+            known[workload] = work(workload)
+        return known[workload]
+
+    return remembering
+
+
+@per_workload
 def contrasts(workload: Workload) -> Contrasts:
     """The workload's contrasts, which every design for it shares."""
     return Contrasts(workload)

@@ -106,7 +106,7 @@ class GroupsDecoder(Decoder):
 
     def total_variance(self, weights: Floats) -> float:
         # For each kind of query, the different ways in which a group weighs the private ones.
-        choices = []
+        choices: list[list[Array]] = []
         for each in self.slices:
             found = (np.bincount(r, weights[q], self.inner_count) for q, r in each.noisy.values())
             choices.append(list({some.tobytes(): some for some in found}.values()))

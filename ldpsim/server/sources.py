@@ -38,7 +38,7 @@ class Source:
         if isinstance(decoder, SupportDecoder):
             support = decoder.channel.support
             counted = np.array([votes(decoder.channel, tally) for tally in tallies], float)
-            return counted / float(support.own - support.other)
+            return np.asarray(counted / float(support.own - support.other))
         nothing = np.zeros(decoder.queries.shape[1])
         return np.array([t.count * decoder.histogram(t) if t.count else nothing for t in tallies])
 

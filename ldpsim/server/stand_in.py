@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ldpsim.arrays import Floats, Ints
+from ldpsim.arrays import Array, Floats, Ints
 from ldpsim.channels import View
 from ldpsim.channels.choice import groups
 from ldpsim.estimate.projection import onto_simplex
@@ -50,7 +50,7 @@ def covariance(
             )
             if len(here) and len(there):
                 number = tables.members[at]
-                held = np.bincount(views[number].read(records), weights, tables.grid.size)
+                held: Array = np.bincount(views[number].read(records), weights, tables.grid.size)
                 moments = source.decoder.cross(held, left, right) + left * held @ right.T
                 table[np.ix_(here, there)] += mixing.shares[number] * moments
     return np.asarray(table[rows, columns])

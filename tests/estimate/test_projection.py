@@ -18,6 +18,7 @@ TREES = {
     "prefix by": workloads.prefix(DOMAIN, "x1", by="x0"),
     "prefix with missing": workloads.prefix(GAPPY, "x", by="g"),
     "ranges": workloads.all_ranges(8),
+    "ranges with missing": workloads.all_ranges(GAPPY, "x"),
     "rectangles": workloads.rectangles([3, 4]),
     "matrix": workloads.from_matrix(100 * np.random.default_rng(0).normal(size=(6, 11)) + 1000),
     "disjoint": workloads.marginals(DOMAIN, 1),

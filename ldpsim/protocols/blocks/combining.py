@@ -72,7 +72,7 @@ def _mix(request: Request, found: Sequence[candidates.Candidate]) -> CombinedDec
     for _ in range(_ROUNDS):
         shares = best_shares(information, energy * ratios[:, None], base, request.objective)
         decoder = _decoder(
-            workload, [found[at] for at in np.flatnonzero(shares)], shares[shares > 0]
+            workload, [found[at] for at in np.flatnonzero(shares).tolist()], shares[shares > 0]
         )
         if request.objective == "max":
             risks = np.maximum.reduceat(decoder.worst_variances(), starts(workload)[:-1])

@@ -9,7 +9,7 @@ from ldpsim.protocols.blocks.combining import combined
 from ldpsim.protocols.blocks.inner import best_parts, inside
 from ldpsim.protocols.blocks.problems import Problem, joined, problems
 from ldpsim.protocols.blocks.sampling import sampled
-from ldpsim.protocols.blocks.selection import combinable, is_even, with_designs
+from ldpsim.protocols.blocks.selection import combinable, is_even, shapes, with_designs
 from ldpsim.protocols.request import Request
 from ldpsim.server import Decoder
 from ldpsim.server.decoder import MatrixDecoder
@@ -28,6 +28,10 @@ def blocks(request: Request) -> Decoder:
     workload, found = request.workload, problems(request.workload)
     if len(found) == 1 and len(found[0].names) == len(workload.domain):
         raise NotApplicableError("every question is about all of the attributes")
+    means = dict.fromkeys(each for each in found if _is_mean(each))
+    if 1 < len(means) < len(found):
+        # Several means are one vector, which has a design of its own.
+        found = [joined(workload.domain, list(means)), *(p for p in found if p not in means)]
     fitting = combinable(found)
     even = {each for each in dict.fromkeys(p.workload for p in fitting) if is_even(each)}
     own = [problem.workload for problem in found if problem.workload not in even]
@@ -58,6 +62,10 @@ def using(request: Request, method: str) -> Decoder:
         for workload in dict.fromkeys(problem.workload for problem in found)
     }
     return sampled(request, found, parts)
+
+
+def _is_mean(problem: Problem) -> bool:
+    return all(block.kind == "mean" for block in problem.blocks) and not shapes(problem.workload)
 
 
 def _plan(

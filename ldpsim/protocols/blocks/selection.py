@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 
 import numpy as np
 
 from ldpsim.domain import Number, Text
 from ldpsim.protocols.blocks.candidates import mean_squares
 from ldpsim.protocols.blocks.problems import Problem
-from ldpsim.server.contrasts import Grid, Shape, is_table
+from ldpsim.server.contrasts import Grid, Shape, is_table, per_workload
 from ldpsim.server.decoder import MatrixDecoder
 from ldpsim.server.sampled import Part
 from ldpsim.server.support import SupportDecoder
@@ -24,7 +23,7 @@ _MOST_TAILORED_CELLS = 1024
 _MOST_MISFIT = 1.5
 
 
-@lru_cache(maxsize=1024)
+@per_workload
 def shapes(workload: Workload) -> tuple[Shape, ...]:
     """A problem's blocks in the basis of contrasts, or none where that is too large."""
     domain = workload.domain
@@ -38,7 +37,7 @@ def shapes(workload: Workload) -> tuple[Shape, ...]:
     return found if any(len(shape.sets) for shape in found) else ()
 
 
-@lru_cache(maxsize=1024)
+@per_workload
 def is_parity(workload: Workload) -> bool:
     """Whether a problem asks for just one parity of bits."""
     found = shapes(workload)
@@ -103,7 +102,7 @@ def _splits(workload: Workload, decoder: MatrixDecoder) -> bool:
         return False
     grid = found[0].grid
     used = np.isin(grid.masks, np.concatenate([shape.sets for shape in found]))
-    costs, squares = mean_squares(decoder, grid)[used], sum(s.squares for s in found)[used]
+    costs, squares = mean_squares(decoder, grid)[used], np.sum([s.squares for s in found], 0)[used]
     if np.isinf(costs).any():
         return False
     together = decoder.variance_matrix().mean(axis=1).sum() + squares.sum()

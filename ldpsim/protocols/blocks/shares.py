@@ -21,9 +21,9 @@ def best_shares(information: Any, energy: Any, base: Floats, objective: str) -> 
     multiplied by a power of its gain. For "max", weights on the blocks rise with their risks.
     Parts of little use get the share 0.
     """
-    shares, weights = np.ones(information.shape[0]), np.ones(len(base))
+    start = np.ones(information.shape[0]), np.ones(len(base))
     steps = int(np.clip(_MOST_WORK / (information.nnz + energy.nnz), 100, _STEPS))
-    shares, weights = _descend(information, energy, base, objective, shares, weights, steps)
+    shares, weights = _descend(information, energy, base, objective, *start, steps)
     use = (information * shares[:, None] / (shares @ information)).tocsr()
     # Keep every contrast's main source, however many it has.
     least = _LEAST_USE * use.max(axis=0).toarray().ravel()

@@ -32,8 +32,8 @@ def sliced(block: Block, domain: Domain, public: tuple[str, ...]) -> Sliced:
     """A block, cut along those of its attributes that are among `public`."""
     names = tuple(name for name in public if name in block.attributes)
     if not names:
-        rows = np.arange(len(block))
-        return Sliced(Slices((), rows, np.zeros_like(rows), rows, np.zeros(len(rows))), block)
+        own = np.arange(len(block))
+        return Sliced(Slices((), own, np.zeros_like(own), own, np.zeros(len(own))), block)
     private = tuple(name for name in block.attributes if name not in names)
     check_dense(1, block.queries.shape[1])
     sizes = [domain[name].size for name in block.attributes]
@@ -41,6 +41,7 @@ def sliced(block: Block, domain: Domain, public: tuple[str, ...]) -> Sliced:
     # The block's cells, with a row for each group. They rise along each row.
     cells = np.arange(math.prod(sizes)).reshape(sizes).transpose(axes)
     cells = cells.reshape(domain.select(names).size, -1)
+    rows: Ints
     found: Dense | Intervals | None
     if isinstance(block.queries, Intervals):
         queries, groups = _meetings(block.queries, sizes, axes[: len(names)])
@@ -60,7 +61,7 @@ def sliced(block: Block, domain: Domain, public: tuple[str, ...]) -> Sliced:
         )
     kept = (rows >= 0) | (constants != 0)
     slices = Slices(names, queries[kept], groups[kept], rows[kept], constants[kept])
-    return Sliced(slices, found and Block(private, found, block.kind, weight=block.weight))
+    return Sliced(slices, Block(private, found, block.kind, None, block.weight) if found else None)
 
 
 def in_one_group(workload: Workload, public: tuple[str, ...]) -> Workload | None:
@@ -94,7 +95,7 @@ def _meetings(queries: Intervals, sizes: list[int], axes: list[int]) -> tuple[In
     free = np.cumsum(lows != highs, axis=0) > (lows != highs)
     lows, highs = np.where(free, 0, lows), np.where(free, np.array(sizes)[:, None] - 1, highs)
     first, last = (np.ravel_multi_index(e[axes], [sizes[at] for at in axes]) for e in (lows, highs))
-    counts = last + 1 - first
+    counts = np.asarray(last + 1 - first)
     check_dense(int(counts.sum()), 1)
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts - first)[owners]

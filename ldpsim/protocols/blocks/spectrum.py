@@ -41,7 +41,7 @@ def stack_bound(workload: Workload, epsilon: float, objective: str) -> float:
                 np.outer(weights[tables.members], shape.squares[tables.cells]),
             )
         elif len(tables.cells) <= _LARGEST_SET:
-            rows = np.linalg.qr(shape.typical[:, tables.cells], mode="r")
+            rows: Floats = np.asarray(np.linalg.qr(shape.typical[:, tables.cells], mode="r"))
             for weight, ids, index in zip(
                 weights[tables.members], tables.ids, tables.index, strict=True
             ):

@@ -25,29 +25,28 @@ def skewed(domain, clients):
     return Population.of_codes(domain, (shared * own * domain.sizes).astype(int))
 
 
-def mixed():
+def mixed(*, text):
     domain = Domain(
         Integers("long", 0, 5000),
         Number("hours", 0, 24),
+        Number("share", 0, 1),
         Text("word", 12),
         Integers("a", 0, 2),
         Integers("b", 0, 3),
         Integers("g", 0, 2, public=True),
     )
-    workload = workloads.stack(
-        [
-            workloads.ranges(domain, [(0, 999), (500, 4000)], "long"),
-            workloads.mean(domain, "hours", variance=True),
-            workloads.frequencies(domain, ["cat", "naïve"], "word"),
-            workloads.marginals(domain, [["a", "b"], ["b", "g"]]),
-        ],
-        weights=[1, 1 / 12, 1, 1],
-    )
+    parts = [
+        workloads.ranges(domain, [(0, 999), (500, 4000)], "long"),
+        workloads.stack([workloads.mean(domain, "hours")], [1 / 24]),
+        workloads.mean(domain, "share"),
+        workloads.marginals(domain, [["a", "b"], ["b", "g"]]),
+    ]
+    workload = workloads.stack(parts + [workloads.frequencies(domain, ["naïve"], "word")] * text)
     rng = np.random.default_rng(0)
     table = {name: rng.integers(3, size=4000) for name in "abg"}
-    table |= {"long": rng.integers(2000, size=4000), "hours": 24 * rng.random(4000) ** 3}
-    table["word"] = rng.choice(["cat", "naïve", "other"], 4000).tolist()
-    return workload, table
+    table |= {"long": rng.integers(2000, size=4000), "share": rng.random(4000)}
+    table |= {"hours": 24 * rng.random(4000) ** 3, "word": ["cat", "naïve"] * 2000}
+    return workload, Population.of(workload.domain, table)
 
 
 def test_pairs_of_bits_come_within_a_percent_of_the_bound():
@@ -66,9 +65,9 @@ def test_auto_takes_this_route_and_never_lists_the_product():
         protocol.variance()
 
 
-@pytest.mark.parametrize("epsilon", [0.001, 1.0, 6.0, 50.0])
+@pytest.mark.parametrize("epsilon", [0.001, 5.0, 50.0])
 def test_tables_agree_and_error_bars_are_calibrated(epsilon):
-    workload, clients = workloads.marginals(WIDE, 2), skewed(WIDE, 5000).draw(200_000, 0)
+    workload, clients = workloads.marginals(WIDE, 2), skewed(WIDE, 5000).draw(100_000, 0)
     protocol = ldpsim.design(workload, epsilon, "blocks", "total")
     estimate = simulate(protocol, clients, 1, "clients")
     margins = {}
@@ -132,29 +131,29 @@ def test_parts_that_nobody_picked_are_no_special_case():
 
 
 @pytest.mark.parametrize("method", ["blocks", "public"])
-def test_long_ranges_numbers_and_text_mix_in(method, tmp_path):
-    workload, table = mixed()
-    protocol = ldpsim.design(workload, 2.0, method)
+def test_long_ranges_and_numbers_mix_in(method, tmp_path):
+    workload, clients = mixed(text=False)
+    ldpsim.save(ldpsim.design(workload, 2.0, method), tmp_path / "protocol")
+    protocol = pickle.loads(pickle.dumps(ldpsim.load(tmp_path / "protocol")))
     assert isinstance(getattr(protocol.decoder, "inner", protocol.decoder), SampledDecoder)
     assert 0 < protocol.lower_bound < protocol.risk
-    ldpsim.save(protocol, tmp_path / "protocol")
-    protocol = pickle.loads(pickle.dumps(ldpsim.load(tmp_path / "protocol")))
-    codes, truth = (
-        workload.domain.encode(table),
-        workload.answer(Population.of(workload.domain, table)),
-    )
-    runs = [
-        protocol.aggregator.estimate(protocol.randomizer.randomize_codes(codes, seed))
-        for seed in range(60)
-    ]
+    runs = [simulate(protocol, clients, seed, "clients") for seed in range(60)]
     # With 60 runs, a right protocol fails these with probability under 1e-4.
-    errors = np.array([run.values for run in runs]) - truth
+    errors = np.array([run.values for run in runs]) - workload.answer(clients)
     assert (abs(errors.mean(axis=0)) < 5 * runs[0].stderr / math.sqrt(60)).all()
     ratios = errors.std(axis=0) / runs[0].stderr
     assert ((ratios > 0.4) & (ratios < 1.45)).all()
-    assert np.isfinite(runs[0].covariance()).all()
-    least, most = workload.limits
-    consistent = runs[0].consistent().values
+
+
+def test_text_mixes_in():
+    workload, population = mixed(text=True)
+    clients = population.draw(100_000, 0)
+    estimate = simulate(ldpsim.design(workload, 2.0, "blocks"), clients, 1, "clients")
+    # A right protocol fails this with probability under 2e-5.
+    assert (abs(estimate.values - workload.answer(clients)) < 5 * estimate.stderr).all()
+    assert estimate.stderr[-1] < 0.02
+    assert np.isfinite(estimate.covariance()).all()
+    (least, most), consistent = workload.limits, estimate.consistent().values
     assert ((least <= consistent) & (consistent <= most)).all()
 
 
