@@ -11,7 +11,7 @@ from ldpsim.arrays import Floats
 from ldpsim.channels.choice import Cells, Parities, View
 from ldpsim.errors import InputError
 from ldpsim.server.contrasts import Contrasts, Grid, Tables, ranking
-from ldpsim.server.decoder import FlatDecoder
+from ldpsim.server.decoder import FlatDecoder, MatrixDecoder
 from ldpsim.server.support import SupportDecoder, votes
 from ldpsim.transcript import Tally
 
@@ -26,6 +26,10 @@ class Source:
 
     decoder: FlatDecoder
     information: Floats
+
+    def __post_init__(self) -> None:
+        if type(self.decoder) is not SupportDecoder and not isinstance(self.decoder, MatrixDecoder):
+            raise InputError(f"a {type(self.decoder).__name__} cannot be combined with others")
 
     @classmethod
     def even(cls, decoder: SupportDecoder, grid: Grid) -> "Source":

@@ -57,7 +57,8 @@ def even_decoder(request: Request, size: int) -> SupportDecoder:
 
     names = [n for n, m in METHODS.items() if m.automatic and not m.slow and n not in ROUTES]
     protocols = applicable(replace(request, workload=histogram(size)), names)
-    found = [each.decoder for each in protocols if isinstance(each.decoder, SupportDecoder)]
+    # Not a subclass: projective geometry treats single cells alike, but not their pairs.
+    found = [each.decoder for each in protocols if type(each.decoder) is SupportDecoder]
     if not found:
         raise NotApplicableError(f"a table of {size:,} cells does not fit in its messages")
     return min(found, key=cost)

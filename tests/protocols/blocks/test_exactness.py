@@ -164,6 +164,10 @@ def test_bounds_hold_where_values_cannot_all_be_tried(monkeypatch):
     check(ldpsim.Protocol(workload, "", 2.0, "total", using(Request(workload, 2.0), "grr")))
 
 
+def test_a_table_whose_own_best_channel_is_uneven():
+    check(ldpsim.design(workloads.marginals([2, 3, 2], 2), 1.0, "blocks", max_bits=14))
+
+
 def test_error_bars_follow_the_data():
     protocol = ldpsim.design(CASES["tables"](), 3.0, "blocks")
     _, stated, actual = check(protocol)
