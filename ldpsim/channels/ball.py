@@ -78,7 +78,8 @@ class Ball(Channel):
         check_listable(self.size, self.size)
         values = np.arange(self.size)
         inside = np.bitwise_count(values[:, None] ^ values) <= self.radius
-        return (inside * (self.near / len(self.flips)) + (TOTAL - self.near) / self.size) / TOTAL
+        far = (TOTAL - self.near) / self.size
+        return np.where(inside, far + self.near / len(self.flips), far) / TOTAL
 
 
 def _volume(signs: int, radius: int) -> int:

@@ -6,7 +6,7 @@ linear between the grid's points, so the variance E[Y²]/s − x² is a parabola
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -115,37 +115,17 @@ class MeanDecoder(Decoder):
     radii: Floats
 
     def answers(self, tally: Tally) -> Floats:
-        return self.centres + self.radii * self._means(tally)[self.order]
+        return self.centres + self.radii * _read(self, tally).means[self.order]
 
     def variances(self, tally: Tally) -> Floats:
-        least = np.maximum(abs(self._means(tally)) - 2 * np.sqrt(self._worst / tally.count), 0)
-        variances = [
-            # Rounding adds the rest: at most a quarter of a squared step, and at most 1 − x².
-            each.scale.at_points(sums, each.share, tally.count)
-            + min(1 / each.scale.steps**2, max(1 - mean**2, 0))
-            for each, sums, mean in zip(self._coordinates, self._reports(tally), least, strict=True)
-        ]
-        return self._in_units(np.clip(variances, 0, self._worst))
+        return self.radii**2 * _read(self, tally).variances[self.order]
 
     def covariance(self, tally: Tally, first: Ints, second: Ints) -> Floats:
-        """Numbers that no client sends together count as uncorrelated in the data."""
-        means = self._means(tally).clip(-1, 1)
-        one, other = np.broadcast_arrays(self.order[first], self.order[second])
-        covariance = np.array(-means[one] * means[other])
-        parts, owns = (
-            np.array([each.part for each in self._coordinates]),
-            split(self.channel, tally),
-        )
-        together = (parts[one] == parts[other]) & (one != other)
-        pairs = zip(one[together].tolist(), other[together].tolist(), strict=True)
-        covariance[together] = [self._together(owns, *pair) for pair in pairs]
-        covariance *= self.radii[first] * self.radii[second]
-        scaled = self.variances(tally)[first] * self.radii[second]
-        same = np.divide(scaled, self.radii[first], np.zeros(one.shape), where=scaled > 0)
-        return np.where(one == other, same, covariance)
+        covariance = _read(self, tally).covariance(self.order[first], self.order[second])
+        return np.asarray(covariance * self.radii[first] * self.radii[second])
 
     def worst_variances(self) -> Floats:
-        return self._in_units(self._worst)
+        return self.radii**2 * self._worst[self.order]
 
     def total_variance(self, weights: Floats) -> float:
         if self.domain.size <= _MOST_TRIED:
@@ -176,28 +156,72 @@ class MeanDecoder(Decoder):
     def _worst(self) -> Floats:
         return np.array([each.worst() for each in self._coordinates])
 
-    def _in_units(self, variances: Floats) -> Floats:
-        return self.radii**2 * variances[self.order]
 
-    def _reports(self, tally: Tally) -> list[Floats]:
-        owns = split(self.channel, tally)
-        return [
-            each.scale.counted(owns[each.part].sums, (each.axis,)) for each in self._coordinates
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """What a tally says of each magnitude's x."""
+
+    coordinates: list[_Coordinate]
+    worst: Floats
+    parts: list[Tally]
+    clients: int
+
+    @cached_property
+    def means(self) -> Floats:
+        sums = [each.scale.values @ self._counts(each) / each.share for each in self.coordinates]
+        return np.array(sums) / self.clients
+
+    @cached_property
+    def variances(self) -> Floats:
+        least = (abs(self.means) - 2 * np.sqrt(self.worst / self.clients)).clip(0, 1)
+        variances = [
+            # Rounding adds the rest: at most a quarter of a squared step, and at most 1 − x².
+            each.scale.at_points(self._counts(each), each.share, self.clients)
+            + min(1 / each.scale.steps**2, 1 - mean**2)
+            for each, mean in zip(self.coordinates, least, strict=True)
         ]
+        return np.asarray(np.clip(variances, 0, self.worst))
 
-    def _means(self, tally: Tally) -> Floats:
-        reports = zip(self._coordinates, self._reports(tally), strict=True)
-        return (
-            np.array([each.scale.values @ sums / each.share for each, sums in reports])
-            / tally.count
-        )
+    def covariance(self, first: Ints, second: Ints) -> Floats:
+        """The second moment of the contributions, less E[xx′].
 
-    def _together(self, owns: list[Tally], first: int, second: int) -> float:
+        No message shows E[xx′] across parts. So with several parts, the product of the means stands
+        in for it throughout, which can only overstate the variance of a combination.
+        """
+        first, second = np.broadcast_arrays(first, second)
+        covariance = np.array(-self.means[first].clip(-1, 1) * self.means[second].clip(-1, 1))
+        together = self._part_numbers[first] == self._part_numbers[second]
+        pairs = zip(first[together].tolist(), second[together].tolist(), strict=True)
+        if len(self.parts) == 1:
+            covariance[together] = [self._in_one_part(*pair) for pair in pairs]
+        else:
+            covariance[together] += [self._moment(*pair) for pair in pairs]
+        return np.where(first == second, np.maximum(covariance, self.variances[first]), covariance)
+
+    @cached_property
+    def _part_numbers(self) -> Ints:
+        return np.array([each.part for each in self.coordinates])
+
+    def _counts(self, one: _Coordinate, *others: _Coordinate) -> Floats:
+        axes = tuple(each.axis for each in (one, *others))
+        return one.scale.counted(self.parts[one.part].sums, axes)
+
+    def _moment(self, first: int, second: int) -> float:
+        one, other = self.coordinates[first], self.coordinates[second]
+        counts, values = self._counts(one, other), one.scale.values / one.share
+        summed = values**2 @ counts if first == second else values @ counts @ values
+        return float(summed / self.clients)
+
+    def _in_one_part(self, first: int, second: int) -> float:
         """Two numbers in one message have E[YY′] = xx′·lean₂/lean₁²."""
-        one, other = self._coordinates[first], self._coordinates[second]
-        scale, own = one.scale, owns[one.part]
-        products = scale.values @ scale.counted(own.sums, (one.axis, other.axis)) @ scale.values
-        assert not isinstance(scale.inner, Table)
-        gain = lean(scale.inner, 2) / lean(scale.inner) ** 2
-        moment = np.clip(products / (gain * max(own.count, 1)), -1, 1)
-        return float((gain / one.share - 1) * moment)
+        inner = self.coordinates[first].scale.inner
+        if first == second or isinstance(inner, Table):
+            return float(self.variances[first])
+        return self._moment(first, second) * (1 - lean(inner) ** 2 / lean(inner, 2))
+
+
+# The summaries of many numbers ask about one tally many times.
+@lru_cache(maxsize=1)
+def _read(decoder: MeanDecoder, tally: Tally) -> _Reading:
+    parts = split(decoder.channel, tally)
+    return _Reading(decoder._coordinates, decoder._worst, parts, tally.count)

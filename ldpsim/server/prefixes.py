@@ -30,7 +30,8 @@ def extend_prefixes(channel: Choice, parts: int, tally: Tally, text: Text, beam:
         if isinstance(view, Hashed) and isinstance(part, Walsh)
     ]
     prefixes = _bytes_at(0, text.width)[1:]
-    scores, finished = np.zeros(len(prefixes)), []
+    scores: Floats = np.zeros(len(prefixes))
+    finished = []
     for length, sketch in itertools.groupby(rows, lambda row: row[0].length):
         endings = _bytes_at(length - 1, text.width)
         tried = _scores(list(sketch), prefixes, endings).ravel()

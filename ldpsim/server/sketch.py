@@ -62,7 +62,7 @@ class SketchDecoder(Decoder):
 
     def tail_scales(self) -> Floats:
         reaches = (self._weights / self._shares[:, None]).max(axis=0) / self._gap
-        return np.asarray(reaches[self._distinct[1]] + 1) / 3
+        return np.asarray((reaches[self._distinct[1]] + 1) / 3)
 
     @property
     def _part(self) -> Walsh:
@@ -92,7 +92,7 @@ class SketchDecoder(Decoder):
 
     @cached_property
     def _free(self) -> Ints:
-        return self._part.size - np.array([len(np.unique(cells)) for cells in self._cells])
+        return np.array([self._part.size - len(np.unique(cells)) for cells in self._cells])
 
     @cached_property
     def _weights(self) -> Floats:

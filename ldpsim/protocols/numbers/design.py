@@ -1,5 +1,6 @@
 """Each client picks a group of the numbers, rounds them, and sends them in one message."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -21,11 +22,12 @@ from ldpsim.workloads.numbers import Moments
 _MOST_TOGETHER = 16
 _MOST_MESSAGES = 1 << 22
 _LEAST_SHARE = 1e-9
+_STEPS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class _Grouping:
-    groups: list[Ints]
+    groups: Sequence[Ints]
     scales: list[Scale]
     shares: Floats
     risk: float
@@ -106,9 +108,14 @@ def _grouped(request: Request, costs: Floats, count: int) -> _Grouping | None:
         return None
     worst = cache(Scale.worst)
     weights = np.array([costs[group].sum() if total else costs[group].max() for group in groups])
-    # A variance falls about as 1/share.
-    needs = (weights * [worst(scale, 1 / count) for scale in scales]) ** (0.5 if total else 1)
-    shares = needs + (_LEAST_SHARE * needs.max() or 1)
-    shares /= shares.sum()
-    risks = weights * [worst(*pair) for pair in zip(scales, shares.tolist(), strict=True)]
-    return _Grouping(groups, scales, shares, float(risks.sum() if total else risks.max()))
+    shares, tried = np.full(count, 1 / count), []
+    for _ in range(_STEPS):
+        risks = weights * [worst(*pair) for pair in zip(scales, shares.tolist(), strict=True)]
+        tried.append(
+            _Grouping(groups, scales, shares, float(risks.sum() if total else risks.max()))
+        )
+        # The best shares if each variance fell as 1/share, which it nearly does.
+        needs = (risks * shares) ** (0.5 if total else 1)
+        shares = needs + (_LEAST_SHARE * needs.max() or 1)
+        shares /= shares.sum()
+    return min(tried, key=lambda grouping: grouping.risk)

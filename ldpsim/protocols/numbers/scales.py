@@ -69,7 +69,8 @@ def _linear_program(epsilon: float, share: float, steps: int) -> tuple[Floats, F
     channel = sparse.hstack([extras, low * floors, np.zeros((floors.shape[0], 1))])
 
     def moments(power: int) -> Floats:
-        return (sparse.kron(sparse.eye(len(points)), outputs**power) @ channel).toarray()
+        summing = sparse.kron(sparse.eye(len(points)), outputs**power)
+        return np.asarray((summing @ channel).toarray())
 
     # Between two points, rounding mixes their second moments.
     checked = np.linspace(0, 1, _CHECKS_A_STEP * (len(points) - 1) + 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -77,11 +77,7 @@ class IntervalDecoder(_OnLine):
     queries: Intervals
 
     def plausible(self, tally: Tally) -> Floats:
-        # Single values may drown in noise where prefixes do not, so mend the prefixes.
-        from scipy.optimize import isotonic_regression
-
-        rising = isotonic_regression(np.cumsum(self.histogram(tally))[:-1]).x.clip(0, 1)
-        return np.diff(rising, prepend=0, append=1)
+        return _plausible(self.line, tally)
 
     def variance_matrix(self) -> Floats:
         return self.variance_of(self.queries.rows())
@@ -145,6 +141,16 @@ class IntervalDecoder(_OnLine):
             yield some, self.line.cuts(self.queries.starts[numbers], self.queries.stops[numbers])
 
 
+# The quantiles of many groups ask about one tally many times.
+@lru_cache(maxsize=1)
+def _plausible(line: Line, tally: Tally) -> Floats:
+    """Single values may drown in noise where prefixes do not, so mend the prefixes."""
+    from scipy.optimize import isotonic_regression
+
+    rising = isotonic_regression(np.cumsum(line.histogram(tally))[:-1]).x.clip(0, 1)
+    return np.asarray(np.diff(rising, prepend=0, append=1))
+
+
 def _scales(line: Line, mass: Floats, jumps: Floats, span: Floats) -> Floats:
-    """A third of a bound on the error, which is Y less its mean, and that is a mean of such Y."""
+    """A third of a bound on Y less its mean."""
     return 2 * line.reach(mass, jumps, span) / 3

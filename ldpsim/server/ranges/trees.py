@@ -151,7 +151,8 @@ class Hierarchy(_Tree):
         paths = self.breaks(first, second)
         both = [first] if first is second else [first, second]
         centres = [(stops - starts) / self.padded for starts, stops in both]
-        covers, answers, squares = centres, [np.zeros(paths.shape) for _ in both], 0.0
+        answers: list[Floats] = [np.zeros(paths.shape) for _ in both]
+        covers, squares = centres, 0.0
         factors, rest = self._factors[1], _from_below(self._factors[1])
 
         def extended(level: int, values: Sequence[Floats]) -> list[Floats]:

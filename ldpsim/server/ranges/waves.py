@@ -38,7 +38,7 @@ def _(channel: Phase, messages: Array) -> Array:
     return _folded(sums).view(float)
 
 
-def spectrum(rows: Floats) -> Array:
+def spectrum(rows: Array) -> Array:
     """Σ_x row[x]·ω^(−fx), for each odd f below K."""
     size = rows.shape[-1]
     return np.fft.rfft(rows, 2 * size)[..., 1:size:2]
@@ -77,7 +77,8 @@ class Waves(Line):
 
     def kernel(self, first: Ints, second: Ints) -> Floats:
         steps = self._steps
-        return (steps[abs(first - second)] - steps[first] * (steps[second] / steps[0])) / 4
+        known = steps[first] * (steps[second] / steps[0])
+        return np.asarray((steps[abs(first - second)] - known) / 4)
 
     def written(self, rows: Floats) -> tuple[Floats, Squares]:
         centred = rows - (rows @ np.diff(self._centres))[:, None]
@@ -89,7 +90,7 @@ class Waves(Line):
         power = sum(abs(coefficient) for _, coefficient in _harmonics(size))
         gains = 2 / size * power * self._lean * self._noise
         flat = 1 + heights * abs(np.diff(self._centres)).max()
-        return np.minimum(jumps * (gains * heights).max(), mass * (gains * flat).max())
+        return np.asarray(np.minimum(jumps * (gains * heights).max(), mass * (gains * flat).max()))
 
     @property
     def _lean(self) -> float:

@@ -69,6 +69,15 @@ def test_the_covariance_of_numbers_in_one_message(count, epsilon):
     assert stated == pytest.approx(every.covariance(shares)[0, 1])
 
 
+def test_across_groups_no_combination_is_understated():
+    decoder = ldpsim.design(workloads.mean(cube(3)), 1.0, "rounding").decoder
+    codes, shares = np.array([[0, 2**32, 0], [2**32, 0, 2**31]]), np.array([0.4, 0.6])
+    every, queries = Enumeration.of(decoder, codes), np.arange(3)
+    stated = decoder.covariance(every.tally(shares), queries[:, None], queries)
+    excess = np.linalg.eigvalsh(stated - every.covariance(shares))
+    assert -1e-9 < excess[0] <= excess[-1] < 3
+
+
 def test_whole_numbers_have_a_variance_for_each_value():
     workload = workloads.mean(Domain(Integers("a", -2, 4), Integers("b", 3, 3)), variance=True)
     protocol = ldpsim.design(workload, 2.0, "rounding", "total")
