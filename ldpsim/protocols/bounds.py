@@ -42,7 +42,7 @@ def lower_bound(matrix: ArrayLike, epsilon: float, objective: str = "max") -> fl
         return 0.0
     queries /= scale
     if objective == "total" and len(queries) > queries.shape[1]:
-        queries = np.linalg.qr(queries, mode="r")
+        queries = np.asarray(np.linalg.qr(queries, mode="r"))
     bound, weights = _best_spectral_bound(queries, epsilon, objective)
     weighted = np.sqrt(weights)[:, None] * queries
     return max(bound, _posterior_bound(weighted, epsilon)) * scale * scale
@@ -83,7 +83,7 @@ def _best_spectral_bound(queries: Floats, epsilon: float, objective: str) -> tup
     """`spectral_bound` and its p, after moving p and π toward their parts of the bound."""
     n, k = queries.shape
     weights, prior = np.full(n, 1 / n if objective == "max" else 1.0), np.full(k, 1 / k)
-    best = 0.0, weights
+    best, power = (0.0, weights), 1.0
     for _ in range(int(np.clip(1e9 / (queries.size * min(n, k)), 4, 40))):
         weighted = np.sqrt(weights)[:, None] * (queries - (queries @ prior)[:, None]) * prior**0.5
         s, axes = _spectrum(weighted)
@@ -91,12 +91,20 @@ def _best_spectral_bound(queries: Floats, epsilon: float, objective: str) -> tup
         bound = float(s**2 @ inflation)
         stalled = bound < best[0] * 1.0003
         best = max(best, (bound, weights), key=lambda pair: pair[0])
-        if stalled:
+        if stalled and power < 1:
             break
-        prior = 0.9999 * (axes**2 @ (s**2 * inflation)) / bound + 0.0001 / k
+        # Whole steps are quick, but can swing to and fro across the best weights.
+        power = 0.5 if stalled else power
+        prior = _toward(prior, axes**2 @ (s**2 * inflation), power)
         if objective == "max":
-            weights = (weighted @ axes) ** 2 @ inflation / bound
+            weights = _toward(weights, (weighted @ axes) ** 2 @ inflation, power)
     return best
+
+
+def _toward(weights: Floats, parts: Floats, power: float) -> Floats:
+    moved = weights ** (1 - power) * parts**power
+    moved += 1e-6 * moved.mean()
+    return np.asarray(moved / moved.sum())
 
 
 def _posterior_bound(weighted: Floats, epsilon: float) -> float:

@@ -1,6 +1,7 @@
 """The best staircase channel that can be found for a matrix of queries."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.arrays import Bools, Floats, Ints
-from ldpsim.errors import NotApplicableError
+from ldpsim.errors import LimitError, NotApplicableError
 from ldpsim.protocols.bounds import lower_bound
 from ldpsim.protocols.staircase.game import Objective
 from ldpsim.protocols.staircase.largest import Largest
@@ -20,9 +21,13 @@ from ldpsim.protocols.staircase.search import search
 from ldpsim.protocols.staircase.total import Total
 
 # Part of the key of a cached design. Raise it with any change to what the optimiser returns.
-VERSION = 3
+VERSION = 5
 
-_OBJECTIVES = {"max": Largest, "total": Total}
+_MOST_VALUES = 2048
+_OBJECTIVES: dict[str, Callable[[Floats, Floats | None], Objective]] = {
+    "max": Largest,
+    "total": Total,
+}
 # Past this ε, randomised response lies less than once in 10⁵ on thousands of values, and the
 # gain of any other message is lost in rounding.
 _LARGEST_SEARCHED = 20.0
@@ -75,8 +80,8 @@ def design_staircase(
         target: A risk that is good enough to stop at.
 
     >>> found = design_staircase(np.tril(np.ones((8, 8))), 1.0, "total")
-    >>> found.risk < 28, np.allclose(found.probabilities.sum(axis=0), 1)
-    (True, True)
+    >>> round(found.risk), np.allclose(found.probabilities.sum(axis=0), 1)
+    (23, True)
     """
     matrix, epsilon = checks.finite_array("the matrix", matrix, 2), check_epsilon(epsilon)
     kind = _OBJECTIVES[checks.one_of("objective", objective, _OBJECTIVES)]
@@ -86,13 +91,18 @@ def design_staircase(
     target = None if target is None else checks.real("target", target)
 
     first, group = _distinct_columns(matrix)
+    if len(first) > _MOST_VALUES:
+        raise LimitError(
+            f"a designed channel tells at most {_MOST_VALUES:,} values apart, not {len(first):,}; "
+            "use wider bins or another method"
+        )
     if len(first) > most:
         raise NotApplicableError(
             f"a designed channel needs a message for each of the {len(first):,} values that the "
             f"queries tell apart, but only {most:,} are allowed"
         )
     if len(first) == 1:
-        weights = np.full(n, 1 / n if kind is Largest else 1.0)
+        weights = np.full(n, 1 / n if objective == "max" else 1.0)
         shares = np.full(k, 1 / k) if public is None else public
         return Staircase(np.zeros((1, k), dtype=bool), np.ones(1), shares, weights, 0.0, epsilon)
 
@@ -100,7 +110,7 @@ def design_staircase(
     queries -= queries.mean(axis=1, keepdims=True)
     scale = float(np.abs(queries).max())
     queries /= scale
-    goal = kind(queries, None if public is None else np.bincount(group, public))
+    goal = kind(queries, None if public is None else np.bincount(group, public).astype(float))
     enough = -math.inf if target is None else target / scale / scale
     if public is None:
         enough = max(enough, _CLOSE * lower_bound(queries, epsilon, objective))

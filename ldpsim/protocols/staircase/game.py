@@ -41,6 +41,8 @@ class Objective(Protocol):
     """What the search needs to know of the queries."""
 
     public: Floats | None
+    # The time that a step takes, over that of a step on a Gram matrix.
+    expense: float
 
     @property
     def prior(self) -> Floats:
@@ -88,9 +90,10 @@ class Adversary:
         weights = np.exp(self._level + push * excess)
         self.weights = weights / weights.sum()
 
-    def forget(self, queries: Ints) -> None:
-        """Start afresh on rows that now stand for other queries."""
-        self._level[queries] = self._level.mean()
+    def replace(self, queries: Ints, variances: Floats) -> None:
+        """Give rows that now stand for other queries about the weight that they would have won."""
+        shares = np.maximum(variances[queries] / variances.max(), 0.5)
+        self._level[queries] = 20 * np.log(shares) - 1
 
 
 def scores(variances: Floats, mixture: Mixture, public: Floats | None) -> Floats:

@@ -8,23 +8,29 @@ from ldpsim.protocols.staircase import game
 from ldpsim.protocols.staircase.mixture import Mixture
 
 _FEWEST_MEMBERS = 512
+# Every query is seen at least once in this many steps.
+_ROUND = 48
 _CHUNK_ENTRIES = 1 << 21
-# Below this e^ε a variance is no small difference of second moments, so 32 bits can steer.
-_SINGLE_PRECISION_LIFT = 400
 
 
 class Largest:
     """The adversary weighs every pair of a query and a value.
 
-    Of very many queries only a working set is in play, so a step's cost does not grow with them.
-    At each step some of the others visit, and replace members that have less variance.
+    Of very many queries only a working set is in play. At each step some of the others visit, and
+    replace members that have less variance. A channel's value counts each query as last seen.
     """
 
     def __init__(self, queries: Floats, public: Floats | None) -> None:
         n, k = queries.shape
         self._queries, self.public = queries, public
-        order = np.random.default_rng(0).permutation(n)
-        self._members, self._waiting = np.split(order, [max(2 * k, _FEWEST_MEMBERS)])
+        # With few values, most of a step's time is overhead that both objectives have.
+        self.expense = 1 + min(n, k) / (k + 256)
+        size = max(2 * k, _FEWEST_MEMBERS)
+        # Half of the first members are the longest queries, and half are drawn at random.
+        order = np.argsort(-np.vecdot(queries, queries), kind="stable")
+        np.random.default_rng(0).shuffle(order[size // 2 :])
+        self._members, self._waiting = np.split(order, [size])
+        self._last_seen = np.full(n, np.inf)
         self._adversary = game.Adversary(len(self._members), k if public is None else 1)
 
     @property
@@ -47,25 +53,25 @@ class Largest:
         return norms.gamma2(queries, solver="first-order", tol=tol, shift=True).right
 
     def assess(self, mixture: Mixture, time: float) -> game.Verdict:
-        precision = np.float32 if mixture.lift < _SINGLE_PRECISION_LIFT else np.float64
-        c = mixture.contrasts.astype(precision, copy=False)
+        c = mixture.rough_contrasts()
         decoder, answers, variances = _decode(mixture, c, self._queries[self._members])
         scores, weights = game.scores(variances, mixture, self.public), self._adversary.weights
-        value, cost = float(scores.max()), float(np.vdot(scores, weights))
+        cost = float(np.vdot(scores, weights))
 
         # The decoder is the best only for weights of the form p ⊗ π. What these weights have
         # beyond that tilts each query's cost, and adds the decoder's own response to the gradient.
         pairs = weights if self.public is None else weights * mixture.prior
-        tilted = answers * (c @ pairs.T.astype(precision))
-        response = (tilted.T * mixture.mass.astype(precision)) @ c @ mixture.inverse
+        tilted = answers * (c @ pairs.T.astype(c.dtype))
+        response = (tilted.T * mixture.mass.astype(c.dtype)) @ c @ mixture.inverse
         quadratic = (weights.sum(axis=1)[:, None] * decoder + 2 * response).T @ decoder
         quadratic = (quadratic + quadratic.T) / 2
-        worth = np.vecdot(c @ quadratic.astype(precision), c) - np.vecdot(answers, tilted)
+        worth = np.vecdot(c @ quadratic.astype(c.dtype), c) - np.vecdot(answers, tilted)
 
+        self._last_seen[self._members] = scores.max(axis=1)
         if len(self._waiting):
-            value = max(value, self._visit(mixture, c, scores))
+            self._visit(mixture, c, scores)
         self._adversary.update(scores, rate=0.9, push=1.5, leak=0.07 * 0.33**time)
-        return game.Verdict.of(mixture, value, cost, worth, quadratic)
+        return game.Verdict.of(mixture, float(self._last_seen.max()), cost, worth, quadratic)
 
     def exact(self, mixture: Mixture) -> tuple[float, float]:
         value = risk = 0.0
@@ -76,11 +82,14 @@ class Largest:
             risk = max(risk, float(variances.max()))
         return value, risk
 
-    def _visit(self, mixture: Mixture, contrasts: Floats, scores: Floats) -> float:
-        """Swap visitors into the working set and into `scores`. Returns their largest score."""
-        visitors, rest = np.split(self._waiting, [len(self._members)])
+    def _visit(self, mixture: Mixture, contrasts: Floats, scores: Floats) -> None:
+        """Swap visitors into the working set and into `scores`."""
+        visitors, rest = np.split(
+            self._waiting, [max(len(self._members), len(self._queries) // _ROUND)]
+        )
         variances = _decode(mixture, contrasts, self._queries[visitors])[2]
         theirs = game.scores(variances, mixture, self.public)
+        self._last_seen[visitors] = theirs.max(axis=1)
         coming = np.argsort(-theirs.max(axis=1))[: len(self._members) // 8]
         going = np.argsort(self._adversary.weights.sum(axis=1))[: len(coming)]
         noisier = theirs[coming].max(axis=1) > scores[going].max(axis=1)
@@ -88,8 +97,7 @@ class Largest:
         self._members[going], visitors[coming] = visitors[coming], self._members[going]
         self._waiting = np.concatenate([rest, visitors])
         scores[going] = theirs[coming]
-        self._adversary.forget(going)
-        return float(theirs.max())
+        self._adversary.replace(going, scores)
 
 
 def _decode(mixture: Mixture, contrasts: Floats, queries: Floats) -> tuple[Floats, Floats, Floats]:

@@ -12,6 +12,9 @@ import numpy as np
 
 from ldpsim.arrays import Bools, Floats
 
+# Below this e^ε a variance is no small difference of second moments, so 32 bits can steer.
+_SINGLE_PRECISION_LIFT = 400
+
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
@@ -28,6 +31,11 @@ class Mixture:
     def centred(self, queries: Floats) -> Floats:
         """The queries, less their answers on the prior."""
         return queries - (queries @ self.prior)[:, None]
+
+    def rough_contrasts(self) -> Floats:
+        """The contrasts in as little precision as will do to choose the next step."""
+        single = self.lift < _SINGLE_PRECISION_LIFT
+        return self.contrasts.astype(np.float32) if single else self.contrasts
 
 
 def contrasts_of(marks: Bools, prior: Floats, lift: float) -> tuple[Floats, Floats]:
@@ -65,7 +73,8 @@ def balance(
             residual = mass @ contrasts
             direction = inverse @ residual
             step = contrasts @ direction
-            slope, curvature = residual @ direction, mass @ step**2
+            slope, curvature = float(residual @ direction), float(mass @ step**2)
+            # The best length along the step, within reason once only rounding error is left.
             length = slope / max(curvature, abs(slope) / 2, 1e-300)
             mass = mass * np.exp(np.clip(-length * step, -1.5, 1.5))
             mass /= mass.sum()

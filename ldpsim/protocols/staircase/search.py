@@ -14,24 +14,17 @@ from ldpsim.protocols.staircase.mixture import Mixture, balance
 
 # Effort, by the number of values. A step costs messages × values², so both fall as values grow.
 _VALUES = (4, 16, 32, 64, 128, 256, 512, 1024, 2048)
-_STEPS = (60, 140, 300, 500, 350, 180, 110, 45, 20)
-_MESSAGES_A_VALUE = (16, 16, 16, 16, 16, 16, 8, 8, 6)
+_STEPS = (50, 120, 280, 450, 320, 150, 70, 36, 16)
+_MESSAGES_A_VALUE = (16, 16, 16, 16, 16, 16, 16, 12, 8)
 
 # The mass that the single values keep, at first and at last. It damps the early prices.
 _RESERVE = 0.2, 4e-5
 # A new message's mass over the average, at first and at last.
-_SEED = 0.7, 0.05
+_SEED = 0.8, 0.04
 # A search that has not gained this share in this many steps runs its clock this much faster.
 _STALL, _PATIENCE, _HURRY = 3e-4, 15, 2
-# New messages come at every other step until this time. Then the masses settle.
+# New messages come until this time. Then the masses settle.
 _SETTLING = 0.8
-
-
-def effort(values: int) -> tuple[int, int]:
-    """The most steps, and the most messages beside the single values."""
-    x, known = math.log(values), np.log(_VALUES)
-    steps, each = np.interp(x, known, _STEPS), np.interp(x, known, _MESSAGES_A_VALUE)
-    return round(steps), round((each - 1) * values)
 
 
 def search(objective: Objective, lift: float, limit: float, enough: float) -> Iterator[Mixture]:
@@ -41,7 +34,7 @@ def search(objective: Objective, lift: float, limit: float, enough: float) -> It
     tells all the values apart. The others are thinned by degrees to at most `limit`.
     """
     k, rng = len(objective.prior), np.random.default_rng(0)
-    steps, most = effort(k)
+    steps, most = _effort(k, objective.expense)
     marks = caps(objective.vectors(), lift, most, rng)
     base = np.where(np.arange(len(marks)) < k, 0.1, 1) / (1 + lift * marks.mean(axis=1))
     pool = _Pool(marks, base, np.zeros(len(marks)))
@@ -50,9 +43,12 @@ def search(objective: Objective, lift: float, limit: float, enough: float) -> It
     inverse = prices = best = None
     time, least, milestone, gained = 0.0, math.inf, math.inf, 0
     for step in progress(range(steps), "Designing the channel"):
-        mixture = balance(pool.marks, pool.base, objective.prior, lift, tolerance, inverse)
+        try:
+            mixture = balance(pool.marks, pool.base, objective.prior, lift, tolerance, inverse)
+        except np.linalg.LinAlgError:
+            break  # Out of precision. The best so far stands.
         inverse, verdict = mixture.inverse, objective.assess(mixture, time)
-        if verdict.value < least and len(pool.marks) <= k + limit:
+        if verdict.value <= least and len(pool.marks) <= k + limit:
             least, best = verdict.value, mixture
             if least <= enough:
                 yield best
@@ -64,10 +60,10 @@ def search(objective: Objective, lift: float, limit: float, enough: float) -> It
 
         mass = pool.shift(mixture, verdict, _between(*_RESERVE, time))
         # Messages that chase one step's prices would be stale by the next.
-        prices = verdict.prices if prices is None else prices.toward(verdict.prices, 0.35)
-        if step % 2 == 0 and time < _SETTLING:
+        prices = verdict.prices if prices is None else prices.toward(verdict.prices, 0.25)
+        if time < _SETTLING:
             room = round(_between(most, min(limit, most), min(time / 0.6, 1)))
-            new = propose(mixture, prices, min(2 * k, math.ceil(room / 8)), rng)
+            new = propose(mixture, prices, math.ceil(room / 16), rng)
             seeds = _between(*_SEED, time) / room / (1 + lift * (new @ mixture.prior))
             heavy = k + np.argsort(-mass[k:], kind="stable")[: room - len(new)]
             heavy = heavy[mass[heavy] > 0.002 / room]
@@ -83,7 +79,7 @@ class _Pool:
     marks: Bools
     base: Floats
     gains: Floats
-    rate: float = 1.0
+    rate: float = 2.0
 
     def shift(self, mixture: Mixture, verdict: Verdict, reserve: float) -> Floats:
         """Multiply each mass by exp(rate × gain), and return the masses.
@@ -99,7 +95,7 @@ class _Pool:
         mass = mass * np.exp(np.clip(gains / (1 / self.rate + 2 * size), -1.2, 1.2))
         mass[:k] = np.maximum(mass[:k], reserve / k)
         self.base, self.gains = mixture.base * (mass / mixture.mass), gains
-        return mass
+        return np.asarray(mass)
 
     def renew(self, kept: Ints, marks: Bools, base: Floats) -> None:
         """Keep the messages with these indices, and add others."""
@@ -110,3 +106,10 @@ class _Pool:
 
 def _between(first: float, last: float, time: float) -> float:
     return float(first * (last / first) ** time)
+
+
+def _effort(values: int, expense: float) -> tuple[int, int]:
+    """The most steps, and the most messages beside the single values."""
+    x, known = math.log(values), np.log(_VALUES)
+    steps, each = np.interp(x, known, _STEPS), np.interp(x, known, _MESSAGES_A_VALUE)
+    return round(steps / expense), round((each - 1) * values)

@@ -11,11 +11,13 @@ from ldpsim.protocols.staircase.mixture import Mixture
 class Total:
     """The sum depends only on the Gram matrix, so a step's cost depends only on the rank."""
 
+    expense = 1.0
+
     def __init__(self, queries: Floats, public: Floats | None) -> None:
         n, k = queries.shape
         self.query_weights: Floats = np.ones(n)
         self.public = public
-        self._queries = np.linalg.qr(queries, mode="r") if n > k else queries
+        self._queries = np.asarray(np.linalg.qr(queries, mode="r")) if n > k else queries
         self._principal = game.principal_rows(self._queries)
         self._adversary = game.Adversary(1, k)
 
@@ -28,7 +30,7 @@ class Total:
         return norms.weighted_factorization(self._principal, shift=True, tol=tol).right
 
     def assess(self, mixture: Mixture, time: float) -> game.Verdict:
-        decoder, worth, variances = _decode(mixture, self._principal)
+        decoder, worth, variances = _decode(mixture, mixture.rough_contrasts(), self._principal)
         # The prior moves the variances by a share of about tanh²(ε/2), so it can move that fast.
         speed = min((1 + 2 / mixture.lift) ** 2, 8)
         self._adversary.update(variances, rate=0.5 * speed, push=1.2 * speed, leak=0.0005)
@@ -37,15 +39,15 @@ class Total:
         return game.Verdict.of(mixture, value, cost, worth, decoder.T @ decoder)
 
     def exact(self, mixture: Mixture) -> tuple[float, float]:
-        variances = _decode(mixture, self._queries)[2]
+        variances = _decode(mixture, mixture.contrasts, self._queries)[2]
         return float(game.scores(variances, mixture, self.public).max()), float(variances.max())
 
 
-def _decode(mixture: Mixture, queries: Floats) -> tuple[Floats, Floats, Floats]:
+def _decode(mixture: Mixture, contrasts: Floats, queries: Floats) -> tuple[Floats, Floats, Floats]:
     """The decoder, the squared length of each message's answers, and one row of total variances."""
     queries = mixture.centred(queries)
     decoder = queries @ mixture.inverse
-    answers = mixture.contrasts @ decoder.T
+    answers = contrasts @ decoder.T.astype(contrasts.dtype)
     worth = np.vecdot(answers, answers)
     moments = mixture.mass * worth
     variances = moments.sum() + moments @ mixture.contrasts - np.square(queries).sum(axis=0)
