@@ -142,7 +142,7 @@ class HeavyHitters:
             a, b = other / (share * count), own / (share * count)
             bar, half = normal_multiplier(2 * false_alarms) * math.sqrt(a), margin**2 * b / 2
             needed = max(needed, bar + half + math.sqrt(half**2 + margin**2 * (a + b * bar)))
-        return needed
+        return float(needed)
 
     @property
     def _beam(self) -> int:
