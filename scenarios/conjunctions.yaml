@@ -16,6 +16,6 @@ task:
   forecast: 60                 # also predict the clients for up to 60 bits
 
 epsilon: 1
-clients: [1e4, 1e5, 1e6, 1e7, 2e8]
-trials: 10
+clients: [1e5, 2e5, 4e5, 1e6, 2e8]
+trials: 5
 seed: 1

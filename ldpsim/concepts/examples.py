@@ -1,5 +1,6 @@
 """Labelled examples: what a client holds when the server wants to learn."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,8 +10,8 @@ import numpy as np
 from ldpsim import checks
 from ldpsim.arrays import Array, Bools, Floats, Ints
 from ldpsim.domain import Attribute, Domain, Integers
-from ldpsim.domain.cells import as_array, factorize, is_missing, plain, refuse_first
-from ldpsim.domain.names import show
+from ldpsim.domain.cells import as_array, factorize, is_missing, is_numeric, plain, refuse_first
+from ldpsim.domain.names import listing, show
 from ldpsim.errors import InputError
 from ldpsim.populations import Population
 from ldpsim.workloads import Block, Dense
@@ -60,6 +61,12 @@ class Examples:
             return Domain.of_sizes([2 * self.features.size], ["example"])
         return Domain(*self.label, *self.features, bare=self.features.bare)
 
+    def only_feature(self, kind: str) -> Attribute:
+        """The feature of a class that reads just one."""
+        if len(self.features) > 1:
+            raise InputError(f"{kind} read one attribute, not {listing(self.features.names)}")
+        return self.features.attributes[0]
+
     def encode(self, points: Any, labels: Any, positive: Any = None) -> Any:
         """The values that a randomizer takes, for each point with its label.
 
@@ -78,8 +85,10 @@ class Examples:
     def point_codes(self, points: Any) -> Ints:
         """The features' codes. A point of a bare grid may also be given by its row-major index."""
         features = self.features
-        if self.packed and len(features) > 1 and as_array(points).ndim == 1:
-            return features.unflatten(Domain.of_sizes([features.size]).encode(points)[:, 0])
+        if self.packed and len(features) > 1 and not isinstance(points, Mapping):
+            index = as_array(points)
+            if index.ndim == 1 and is_numeric(index):
+                return features.unflatten(Domain.of_sizes([features.size]).encode(index)[:, 0])
         return features.encode(points)
 
     def join(self, points: Ints, positives: Bools) -> Ints:
@@ -87,9 +96,8 @@ class Examples:
         if len(points) != len(positives):
             raise InputError(f"there are {len(points):,} points but {len(positives):,} labels")
         if self.packed:
-            return np.asarray(self.features.flatten(points) + self.features.size * ~positives)[
-                :, None
-            ]
+            index = self.features.flatten(points)
+            return np.where(positives, index, index + self.features.size)[:, None]
         return np.column_stack([np.where(positives, self.positive, 1 - self.positive), points])
 
     def split(self, population: Population) -> tuple[Ints, Bools]:

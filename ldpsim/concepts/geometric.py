@@ -17,7 +17,7 @@ from ldpsim.concepts.concept_class import ConceptClass, check_size
 from ldpsim.concepts.examples import Examples
 from ldpsim.domain import Attribute, Domain, Integers
 from ldpsim.errors import InputError
-from ldpsim.workloads.standard import Over, one_attribute
+from ldpsim.workloads.standard import Over
 
 
 def thresholds(over: Over, *, label: str | None = None, positive: Any = None) -> ConceptClass:
@@ -27,7 +27,7 @@ def thresholds(over: Over, *, label: str | None = None, positive: Any = None) ->
     (['x <= 0', 'x <= 1', 'x <= 2'], array([ 1.,  1., -1.]))
     """
     examples = Examples.over(over, label, positive)
-    (line,) = one_attribute(examples.features, None)
+    line = examples.only_feature("thresholds")
     check_size(line.levels, line.size)
     accepts = np.tri(line.levels, line.size, dtype=bool)
     return ConceptClass.of("thresholds", examples, accepts, map(line.at_most, range(line.levels)))
@@ -40,7 +40,7 @@ def intervals(over: Over, *, label: str | None = None, positive: Any = None) -> 
     ['x = 0', '0 <= x <= 1', 'x = 1']
     """
     examples = Examples.over(over, label, positive)
-    one_attribute(examples.features, None)
+    examples.only_feature("intervals")
     return _boxes("intervals", examples)
 
 

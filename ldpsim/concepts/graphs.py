@@ -13,7 +13,7 @@ from ldpsim.concepts.concept_class import ConceptClass, check_size
 from ldpsim.concepts.examples import Examples
 from ldpsim.domain import Categories, CellError
 from ldpsim.errors import InputError
-from ldpsim.workloads.standard import Over, one_attribute
+from ldpsim.workloads.standard import Over
 
 
 def neighbourhoods(
@@ -78,7 +78,7 @@ def _node_sets(
     relation: str,
 ) -> ConceptClass:
     """The graph may have inner nodes that no client holds, but each value must be a node."""
-    (attribute,) = one_attribute(examples.features, None)
+    attribute = examples.only_feature(kind)
     check_size(len(graph), max(len(graph), attribute.size), "Use a smaller graph")
     values = [attribute.value(code) for code in range(attribute.levels)]
     try:

@@ -89,7 +89,7 @@ class Refuter(Procedure):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_theta(self.theta, self.alpha)
+        object.__setattr__(self, "theta", check_theta(self.theta, self.alpha))
         _check_room(self.scores.ceiling(self.theta) - self.theta, self.alpha)
 
     @cached_property
@@ -204,7 +204,7 @@ def _design(
     realizable: bool,
 ) -> Protocol:
     epsilon, alpha = check_epsilon(epsilon), checks.fraction("alpha", alpha)
-    scores = surrogate(concepts, alpha, realizable=realizable)
+    scores = surrogate(concepts, epsilon, alpha, realizable=realizable)
     return design(scores, epsilon, method, max_bits=max_bits)
 
 

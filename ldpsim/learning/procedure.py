@@ -25,7 +25,7 @@ class Procedure(ABC):
     alpha: float
 
     def __post_init__(self) -> None:
-        checks.fraction("alpha", self.alpha)
+        object.__setattr__(self, "alpha", checks.fraction("alpha", self.alpha))
         if not isinstance(self.protocol, Protocol):
             raise NotApplicableError(
                 "a guarantee needs a method whose variance is known. Register yours as a matrix"
@@ -62,7 +62,7 @@ class Procedure(ABC):
     def accuracy(self, clients: float, beta: float = 0.05) -> float:
         """The α that this many clients support: the inverse of `clients_needed`, and at most 1."""
         count, beta = check_clients(clients), checks.fraction("beta", beta)
-        return least(lambda alpha: self.failure(alpha, count) <= beta, high=1.0)
+        return least(lambda alpha: self.failure(alpha, count) <= beta, 1e-12, 1.0)
 
     def _answers(self, collected: Collected) -> tuple[Floats, int]:
         tally = self.aggregator.tally(collected)

@@ -10,6 +10,7 @@ from ldpsim.learning.tails import Tails, balance
 from ldpsim.protocols import Protocol
 
 _ROUNDING = 1e-9
+_UNRELATED = "this protocol's answers do not bound these concepts' losses"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +25,14 @@ class Scores:
         """The most slack on an example that a concept gets right, and on one that it gets wrong."""
         right = wrong = 0.0
         blocks = self.protocol.workload.blocks, self.concepts.workload.blocks
+        layouts = [[(block.attributes, block.queries.shape) for block in each] for each in blocks]
+        if layouts[0] != layouts[1] or self.protocol.workload.domain != self.concepts.domain:
+            raise InputError(_UNRELATED)
         for scores, losses in zip(*blocks, strict=True):
             mistakes = losses.queries.rows()
             excess = scores.queries.rows() - mistakes
             if excess.min() < -_ROUNDING:
-                raise InputError("this protocol's answers do not bound these concepts' losses")
+                raise InputError(_UNRELATED)
             right = max(right, float(excess[mistakes == 0].max()))
             wrong = max(wrong, float(excess[mistakes == 1].max()))
         return right, wrong

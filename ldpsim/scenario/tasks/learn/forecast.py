@@ -18,7 +18,7 @@ def with_forecast(
     findings: Findings, most: int, epsilon: float, alpha: float, beta: float
 ) -> Findings:
     """The findings, with the clients that conjunctions of up to `most` bits need."""
-    table = conjunction_forecast(range(2, most + 1), epsilon, alpha, beta)
+    table = conjunction_forecast(most, epsilon, alpha, beta)
     behind = table.loc[table["kearns"] >= table["gamma2"], "bits"]
     overtakes = int(behind.max()) + 1 if len(behind) else 2
     last, aim = table.iloc[-1], f"ε = {epsilon:g} and α = {alpha:g}"

@@ -65,13 +65,14 @@ class LabelledTask(Task):
             Examples.over(domain, label, options.positive)
         return {"label": label, "positive": options.positive}
 
-    def methods(self, *default: str) -> list[str]:
+    def methods(self) -> list[str]:
+        """The methods, checked before anything slow is designed."""
         with self.scenario.at("methods"):
-            names = self.scenario.methods(*default)
+            names = self.scenario.methods("auto")
             return [checks.one_of("method", name, method_names()) for name in names]
 
     def cells(self) -> Iterator[Cell]:
-        spec, options, methods = self.scenario.spec, self.options, self.methods("auto")
+        spec, options, methods = self.scenario.spec, self.options, self.methods()
         sources = {labels: self._source(labels) for labels in options.sources}
         for epsilon in spec.epsilon:
             sizes = self._clients(self.protocol(methods[0], epsilon))

@@ -1,7 +1,9 @@
 """`ldpsim plan` for the `learn` and `refute` tasks."""
 
 import bisect
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from ldpsim.errors import InputError, LimitError, NotApplicableError
 from ldpsim.scenario.report import number
 from ldpsim.scenario.task import Findings, Goal
 from ldpsim.scenario.tasks.learn.labelled import LabelledTask
+from ldpsim.scenario.tasks.learn.trial import Decider
 
 # The search for ε designs a protocol at each step, so it keeps to two digits.
 _EPSILONS = sorted({float(f"{each:.2g}") for each in np.geomspace(0.01, 20, 256)})
@@ -21,41 +24,53 @@ def outlook(task: LabelledTask, goal: Goal, *, norms: bool = True) -> Findings:
     if goal.epsilon and goal.clients and goal.alpha:
         raise InputError("give at most two of --epsilon, --clients and --alpha")
     alpha = checks.fraction("alpha", goal.alpha or task.options.alpha)
-    beta, design, rows = goal.beta or task.options.beta, cache(task.design), []
-    for method in task.methods("auto", "gamma2"):
+    beta, rows = goal.beta or task.options.beta, []
+    for method in task.methods():
+        design = cache(partial(task.design, method, alpha=alpha))
         epsilons = [goal.epsilon] if goal.epsilon else task.scenario.spec.epsilon
         if goal.clients and goal.alpha:
-            clients = goal.clients
-            at = bisect.bisect(
-                _EPSILONS,
-                False,
-                key=lambda each, m=method: design(m, each, alpha).failure(alpha, clients) <= beta,
-            )
-            epsilons = _EPSILONS[at : at + 1]
-        for epsilon in epsilons:
-            decider = design(method, epsilon, alpha)
-            row = {"method": method, "design": decider.protocol.method, "ε": epsilon, "α": alpha}
-            row["clients"] = goal.clients or decider.clients_needed(beta)
-            if goal.clients and not goal.alpha:
-                row["α"] = decider.accuracy(goal.clients, beta)
-            rows.append({**row, "bits": decider.protocol.bits})
+            epsilons = _least_epsilon(design, goal.clients, beta)
+        rows += [_row(task, method, design(epsilon), goal, beta) for epsilon in epsilons]
     if not rows:
         raise NotApplicableError("no ε reaches that goal. Allow more clients or a larger alpha")
     table = pd.DataFrame(rows).sort_values(["ε", "clients", "α"], kind="stable")
-    best = table.iloc[0]
-    conclusion = [
-        f"At ε = {best['ε']:g}, {best['clients']:,} clients with {best['method']} reach an "
-        f"accuracy of {number(best['α'])}, with probability {100 * (1 - beta):g}%."
-    ]
+    leaders = table.drop_duplicates("ε")[: 1 if goal.clients and goal.alpha else None]
+    conclusion = [_norms(task, alpha)] if norms else []
+    for row in leaders.to_dict("records"):
+        reached = f"an accuracy of {number(row['α'])}, with probability {100 * (1 - beta):g}%"
+        conclusion.append(
+            f"At ε = {row['ε']:g}, {row['clients']:,} clients with {row['method']} reach "
+            f"{reached if row['α'] < 1 else 'no accuracy at all'}. {row['limit']}".rstrip()
+        )
+    return Findings(conclusion, table.drop(columns="limit"))
+
+
+def _least_epsilon(design: Callable[[float], Decider], clients: int, beta: float) -> list[float]:
+    """The least ε at which the clients are enough, if there is one."""
+    at = bisect.bisect(_EPSILONS, False, key=lambda e: design(e).clients_needed(beta) <= clients)
+    return _EPSILONS[at : at + 1]
+
+
+def _row(
+    task: LabelledTask, method: str, decider: Decider, goal: Goal, beta: float
+) -> dict[str, Any]:
+    alpha = decider.alpha
+    if goal.clients and not goal.alpha:
+        alpha = decider.accuracy(goal.clients, beta)
+    row = {
+        "method": method,
+        "design": decider.protocol.method,
+        "bits": decider.protocol.bits,
+        "ε": decider.epsilon,
+        "α": alpha,
+        "clients": goal.clients or decider.clients_needed(beta),
+    }
     try:
-        aims = zip(table["ε"], table["α"], strict=True)
-        bounds = [task.lower_bound(epsilon, accuracy, beta) for epsilon, accuracy in aims]
+        bound = task.lower_bound(decider.epsilon, alpha, beta)
     except InputError as error:
-        conclusion.append(f"There is no lower bound here: {error}.")
-    else:
-        table["lower bound"] = bounds
-        conclusion.append(f"With fewer than {bounds[0]:,}, every non-interactive protocol fails.")
-    return Findings([*([_norms(task, alpha)] if norms else []), *conclusion], table)
+        return {**row, "limit": f"There is no lower bound: {error}." if alpha < 1 else ""}
+    limit = f"With fewer than {bound:,}, every non-interactive protocol fails."
+    return {**row, "lower bound": bound, "limit": limit}
 
 
 def _norms(task: LabelledTask, alpha: float) -> str:
