@@ -1,0 +1,93 @@
+"""Learning realizable thresholds locally: with interaction, and in one round."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ldpsim import concepts
+from ldpsim.learning import Learner, realizable_learner
+from ldpsim.scenario import plots
+from ldpsim.scenario.scenario import Scenario
+from ldpsim.scenario.task import Cell, Findings, Outcome, Plot, Results, Trial
+from ldpsim.scenario.tasks.adaptive.options import AdaptiveOptions
+from ldpsim.scenario.tasks.adaptive.oracles import trial_on
+from ldpsim.scenario.tasks.adaptive.planted import Planted, check_sizes, learning_guarantee
+from ldpsim.scenario.tasks.simulated import contenders, with_epsilon
+from ldpsim.simulation import collect
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TRUSTS = {"interactive": "local", "one-round": "local"}
+
+
+def cells(scenario: Scenario, options: AdaptiveOptions) -> Iterator[Cell]:
+    alpha, beta = options.alpha, options.beta
+    for method, trust, epsilon in contenders(scenario, _TRUSTS):
+        for size in options.size:
+            if method == "interactive":
+                check_sizes(max(scenario.clients()), size)
+                run = partial(trial_on, "local", epsilon, options, size)
+                needed = learning_guarantee("local", size, alpha, beta, epsilon).records
+            else:
+                thresholds = concepts.thresholds(size)
+                learner = realizable_learner(thresholds, epsilon, alpha, options.design)
+                run, needed = partial(_one_round, learner, options), learner.clients_needed(beta)
+            for clients in scenario.clients():
+                facts = {"guaranteed": needed}
+                yield Cell(method, epsilon, clients, run, trust, {"size": size}, facts)
+
+
+def findings(results: Results, options: AdaptiveOptions) -> Findings:
+    means, keys = results.means(), ["method", "epsilon", "size", "guaranteed"]
+    groups = means.groupby(keys, sort=False)[["clients", "failure"]]
+    needs = groups.apply(_measured, options.beta).rename("measured").reset_index()
+    conclusion = [
+        f"These are the clients needed for a loss of at most {options.alpha:g} in "
+        f"{1 - options.beta:.0%} of trials. A blank lies outside the `clients` that were tried."
+    ]
+    for epsilon, rows in needs.groupby("epsilon"):
+        table = rows.pivot(index="size", columns="method", values="measured").dropna()
+        if len(table.columns) == len(_TRUSTS) and len(table):
+            conclusion.append(f"At ε = {epsilon:g}, {_crossing(table)}.")
+    caption = "Solid lines are measured. Dashed lines are what each learner's proof guarantees."
+    figure = Plot("Clients needed", caption, partial(_draw, with_epsilon(needs)))
+    return Findings(conclusion, needs, [figure])
+
+
+def _one_round(learner: Learner, options: AdaptiveOptions, trial: Trial) -> Outcome:
+    planted = Planted.draw(options, len(learner.concepts), trial.data)
+    positive = np.arange(len(planted.weights)) <= planted.threshold
+    weights = np.concatenate([planted.weights * positive, planted.weights * ~positive])
+    clients = learner.concepts.population(weights).draw(trial.clients, trial.data)
+    return planted.judge(learner.decide(collect(learner.protocol, clients, trial.noise)).index)
+
+
+def _measured(rows: pd.DataFrame, beta: float) -> float:
+    """Where the share of failures, fitted to fall as clients are added, crosses `beta`."""
+    from scipy.optimize import isotonic_regression
+
+    rows = rows.sort_values("clients")
+    failures = isotonic_regression(rows["failure"], increasing=False).x
+    logs = np.log(rows["clients"])
+    return float(np.exp(np.interp(-beta, -failures, logs, math.nan, math.nan)).round())
+
+
+def _crossing(table: pd.DataFrame) -> str:
+    """From which size on the interactive learner stays ahead."""
+    ratios = table["one-round"] / table["interactive"]
+    ahead = ratios.index[ratios[::-1].cummin()[::-1] > 1]
+    at_last = f"at {ratios.index[-1]:,} points, one round takes {ratios.iloc[-1]:.2g} times as many"
+    if not len(ahead):
+        return f"interaction is not yet ahead: {at_last}"
+    return f"interaction needs fewer clients from {ahead[0]:,} points on, and {at_last}"
+
+
+def _draw(needs: pd.DataFrame, figure: "Figure") -> None:
+    axes = figure.subplots()
+    plots.sweep(axes, needs, "size", "measured", predicted="guaranteed")
+    axes.set(xlabel="points on the line", ylabel="clients")
