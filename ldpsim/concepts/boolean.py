@@ -18,7 +18,7 @@ from ldpsim.concepts.concept_class import ConceptClass, Group, check_size
 from ldpsim.concepts.examples import Examples
 from ldpsim.concepts.geometric import conjoin
 from ldpsim.domain import Attribute, Domain
-from ldpsim.domain.names import find, fold, show, suggest
+from ldpsim.names import find, fold, show, suggest
 from ldpsim.errors import InputError
 from ldpsim.workloads.standard import Over
 from ldpsim.workloads.telemetry import positive_code
@@ -118,7 +118,7 @@ def parities(over: Over, *, label: str | None = None, positive: Any = None) -> C
     """
     examples = bit_examples(over, label, positive)
     holds, names = _combinations(examples.features, True, _FEWER)
-    signs = reduce(np.kron, [np.int8([[1, 1], 1 - 2 * each[1]]) for each in holds])
+    signs = reduce(np.kron, [np.array([[1, 1], 1 - 2 * each[1]], np.int8) for each in holds])
     written = (
         f"even({', '.join(filter(None, each))})" if any(each) else "always" for each in names
     )

@@ -12,7 +12,7 @@ from ldpsim import checks
 from ldpsim.arrays import Bools, Floats, Ints
 from ldpsim.concepts.examples import Examples
 from ldpsim.domain import Domain
-from ldpsim.domain.names import find, show, suggest
+from ldpsim.names import find, show, suggest
 from ldpsim.errors import InputError, LimitError
 from ldpsim.populations import Population
 from ldpsim.workloads import Workload
@@ -165,7 +165,8 @@ class ConceptClass:
             if row < len(group.names):
                 break
             row -= len(group.names)
-        return group.accepts[row, self.examples.features.flatten(codes, group.attributes)]
+        cells = self.examples.features.flatten(codes, group.attributes)
+        return np.asarray(group.accepts[row, cells])
 
     def losses(self, population: Population) -> Floats:
         """The share of a labelled population on which each concept errs."""

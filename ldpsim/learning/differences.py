@@ -26,11 +26,11 @@ _MOST_DIFFERENCES = 1 << 24
 def differences(protocol: Protocol) -> Tails | None:
     """The (concepts, concepts) tails, or None where they are unknown or too much work."""
     decoder = protocol.decoder
-    sampled = isinstance(decoder, SampledDecoder)
-    parts = decoder.parts if sampled else (Part(protocol.workload, decoder),)
+    whole = (Part(protocol.workload, decoder),)
+    parts = decoder.parts if isinstance(decoder, SampledDecoder) else whole
     if len(protocol.workload) > _MOST_CONCEPTS or not all(map(_small_and_flat, parts)):
         return None
-    return Tails(*cached(_of_parts if sampled else _of_flat, decoder))
+    return Tails(*cached(_of_flat if parts is whole else _of_parts, decoder))
 
 
 def _small_and_flat(part: Part) -> bool:

@@ -124,7 +124,7 @@ def _learning(signs: Floats, alpha: float) -> _Pairs:
     within α of the best on both. Random labels fill what share of the signal is to spare.
     """
     rows = _Rows.of(norms.gamma2(_differences(signs), 2 * alpha, tol=_TOLERANCE))
-    spans = np.ptp(rows.units @ signs.T, axis=1) / 2
+    spans = np.array([np.ptp(signs @ unit) / 2 for unit in rows.units])
     kept = spans > 2 * alpha * _JUST_OVER
     shares = 2 * alpha * _JUST_OVER / spans[kept, None]
     base, signal = np.tile(rows.columns, 2) / 2, np.hstack([rows.units, -rows.units])[kept]

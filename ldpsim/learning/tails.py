@@ -36,7 +36,7 @@ class Tails:
         """Minus the logarithm of each bound."""
         if deviation <= 0:
             return np.zeros_like(self.variances)
-        return clients * deviation**2 / (2 * (self.variances + self.scales * deviation))
+        return np.asarray(clients * deviation**2 / (2 * (self.variances + self.scales * deviation)))
 
     def reach(self, failure: float, clients: float) -> Floats:
         """The deviation at which each bound is `failure`."""

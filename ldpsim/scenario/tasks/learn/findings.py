@@ -48,7 +48,7 @@ class Reading:
     def shown(self) -> pd.DataFrame:
         """The rows at the ε nearest 1."""
         epsilon = min(self.means["epsilon"], key=lambda each: abs(math.log(each)))
-        return self.means[self.means["epsilon"] == epsilon]
+        return self.means[self.means["epsilon"].eq(epsilon)]
 
     @cached_property
     def lead(self) -> "pd.Series[Any]":
@@ -144,7 +144,7 @@ class Reading:
         axes.legend(
             [*legend.legend_handles, *lines], names, loc="upper left", bbox_to_anchor=(1, 1)
         )
-        axes.set_ylim((-0.03, 1.03) if metric == "success" else (0, None))
+        axes.set_ylim(0, 1.03 if metric == "success" else None)
 
 
 def _losses(rows: pd.DataFrame, figure: "Figure") -> None:

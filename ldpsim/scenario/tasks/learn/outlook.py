@@ -69,7 +69,7 @@ def _row(
         bound = task.lower_bound(decider.epsilon, alpha, beta)
     except InputError as error:
         return {**row, "limit": f"There is no lower bound: {error}." if alpha < 1 else ""}
-    limit = f"With fewer than {bound:,}, every non-interactive protocol fails."
+    limit = f"With fewer than {bound:,}, every non-interactive protocol fails on some data."
     return {**row, "lower bound": bound, "limit": limit}
 
 
