@@ -18,8 +18,8 @@ from ldpsim.concepts.concept_class import ConceptClass, Group, check_size
 from ldpsim.concepts.examples import Examples
 from ldpsim.concepts.geometric import conjoin
 from ldpsim.domain import Attribute, Domain
-from ldpsim.names import find, fold, show, suggest
 from ldpsim.errors import InputError
+from ldpsim.names import find, fold, show, suggest
 from ldpsim.workloads.standard import Over
 from ldpsim.workloads.telemetry import positive_code
 

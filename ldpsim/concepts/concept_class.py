@@ -12,8 +12,8 @@ from ldpsim import checks
 from ldpsim.arrays import Bools, Floats, Ints
 from ldpsim.concepts.examples import Examples
 from ldpsim.domain import Domain
-from ldpsim.names import find, show, suggest
 from ldpsim.errors import InputError, LimitError
+from ldpsim.names import find, show, suggest
 from ldpsim.populations import Population
 from ldpsim.workloads import Workload
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES

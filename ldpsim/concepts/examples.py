@@ -11,8 +11,8 @@ from ldpsim import checks
 from ldpsim.arrays import Array, Bools, Floats, Ints
 from ldpsim.domain import Attribute, Domain, Integers
 from ldpsim.domain.cells import as_array, factorize, is_missing, is_numeric, plain, refuse_first
-from ldpsim.names import listing, show
 from ldpsim.errors import InputError
+from ldpsim.names import listing, show
 from ldpsim.populations import Population
 from ldpsim.workloads import Block, Dense
 from ldpsim.workloads.standard import Over, as_domain

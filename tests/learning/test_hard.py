@@ -122,7 +122,7 @@ def test_a_large_class_is_sampled():
         ((CLASSES[0], 0.2, "agnostic-refutation", 0.4), NotApplicableError, "½"),
         ((concepts.points(Integers("x", 0, 3, public=True)), 0.1), NotApplicableError, "private"),
         ((CLASSES[0], 0.1, "agnostic-learning", 0.1), InputError, "theta goes only"),
-        ((CLASSES[0], 0.1, "agnostic-lerning"), InputError, "did you mean"),
+        ((CLASSES[0], 0.1, "agnostic-lerning"), InputError, "Did you mean"),
     ],
 )
 def test_where_no_family_exists(arguments, error, message):

@@ -138,7 +138,7 @@ def test_other_bad_input(learner):
         (lambda: learner.decide(other.randomizer.randomize([0], rng=0)), "another randomizer"),
         (lambda: learning.agnostic_learner([], 1.0, 0.1), "non-empty"),
         (lambda: learning.agnostic_learner(THRESHOLDS, 0, 0.1), "epsilon"),
-        (lambda: learning.agnostic_learner(THRESHOLDS, 1.0, 0.1, "gama2"), "did you mean"),
+        (lambda: learning.agnostic_learner(THRESHOLDS, 1.0, 0.1, "gama2"), "Did you mean"),
     ]:
         with pytest.raises(InputError, match=message):
             call()
