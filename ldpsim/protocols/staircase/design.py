@@ -11,17 +11,17 @@ from numpy.typing import ArrayLike
 
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
-from ldpsim.arrays import Bools, Floats, Ints
+from ldpsim.arrays import Bools, Floats
 from ldpsim.errors import LimitError, NotApplicableError
 from ldpsim.protocols.bounds import lower_bound
-from ldpsim.protocols.staircase.game import Objective
+from ldpsim.protocols.staircase.game import Objective, distinct_rows
 from ldpsim.protocols.staircase.largest import Largest
 from ldpsim.protocols.staircase.mixture import Mixture, balance
 from ldpsim.protocols.staircase.search import search
 from ldpsim.protocols.staircase.total import Total
 
 # Part of the key of a cached design. Raise it with any change to what the optimiser returns.
-VERSION = 5
+VERSION = 7
 
 _MOST_VALUES = 2048
 _OBJECTIVES: dict[str, Callable[[Floats, Floats | None], Objective]] = {
@@ -90,7 +90,7 @@ def design_staircase(
     most = math.inf if max_messages is None else checks.whole("max_messages", max_messages)
     target = None if target is None else checks.real("target", target)
 
-    first, group = _distinct_columns(matrix)
+    first, group = distinct_rows(matrix.T)
     if len(first) > _MOST_VALUES:
         raise LimitError(
             f"a designed channel tells at most {_MOST_VALUES:,} values apart, not {len(first):,}; "
@@ -122,14 +122,6 @@ def design_staircase(
     )
 
 
-def _distinct_columns(matrix: Floats) -> tuple[Ints, Ints]:
-    """The first column of each kind, and each column's kind."""
-    kinds: dict[bytes, int] = {}
-    # Adding 0 turns −0 into 0.
-    group = np.array([kinds.setdefault((x + 0.0).tobytes(), len(kinds)) for x in matrix.T])
-    return np.unique(group, return_index=True)[1], group
-
-
 class _Found(NamedTuple):
     value: float
     risk: float
@@ -149,7 +141,7 @@ def _optimise(goal: Objective, epsilon: float, most: float, enough: float) -> _F
         if best.risk <= enough:
             break
         for mixture in search(goal, lift, limit, enough):
-            # What is left under a cap may make no channel.
+            # What is left under a cap may make no channel, or too faint a one.
             with suppress(np.linalg.LinAlgError):
                 best = min(best, _finish(goal, mixture, most), key=lambda found: found.value)
             if best.risk <= enough:
@@ -164,4 +156,6 @@ def _finish(goal: Objective, mixture: Mixture, most: float) -> _Found:
     prior = mixture.prior if goal.public is None else goal.public
     near = balance(marks, base, prior, mixture.lift, math.sqrt(_EXACT), mixture.inverse)
     exact = balance(marks, near.base, prior, mixture.lift, _EXACT, near.inverse)
+    if len(kept) < len(mixture.mass) and not exact.tells_values_apart():
+        raise np.linalg.LinAlgError("the messages that are left confuse some values")
     return _Found(*goal.exact(exact), exact)

@@ -101,6 +101,14 @@ def scores(variances: Floats, mixture: Mixture, public: Floats | None) -> Floats
     return variances if public is None else variances @ mixture.prior[:, None]
 
 
+def distinct_rows(matrix: Floats) -> tuple[Ints, Ints]:
+    """The first row of each kind, and each row's kind."""
+    kinds: dict[bytes, int] = {}
+    # Adding 0 turns −0 into 0.
+    group = np.array([kinds.setdefault((row + 0.0).tobytes(), len(kinds)) for row in matrix])
+    return np.unique(group, return_index=True)[1], group
+
+
 def principal_rows(queries: Floats) -> Floats:
     """As few rows as the rank, with the same Gram matrix up to rounding."""
     wide = len(queries) <= queries.shape[1]

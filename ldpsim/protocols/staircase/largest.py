@@ -21,6 +21,9 @@ class Largest:
     """
 
     def __init__(self, queries: Floats, public: Floats | None) -> None:
+        # Copies of a query would crowd the others out of the working set.
+        first, self._group = game.distinct_rows(queries)
+        queries = queries[first]
         n, k = queries.shape
         self._queries, self.public = queries, public
         # With few values, most of a step's time is overhead that both objectives have.
@@ -41,7 +44,7 @@ class Largest:
     def query_weights(self) -> Floats:
         weights = np.zeros(len(self._queries))
         weights[self._members] = self._adversary.weights.sum(axis=1)
-        return weights
+        return np.asarray((weights / np.bincount(self._group))[self._group])
 
     def vectors(self) -> Floats:
         queries = self._queries[self._members]

@@ -39,14 +39,15 @@ class Prices:
 def caps(vectors: Floats, lift: float, count: int, rng: np.random.Generator) -> Bools:
     """The single values, then at most `count` sets of those whose columns lie in a random cap.
 
-    The columns are padded to equal lengths, as in the γ₂ mechanism. A cap holds about one value
-    in e^ε + 1, the size that carries the most information.
+    The columns are padded to equal lengths, as in the γ₂ mechanism. The narrowest caps hold about
+    one value in e^ε + 1, which carries the most information. Smooth queries want wider ones.
     """
     k = vectors.shape[1]
     lengths = np.square(vectors).sum(axis=0)
     units = np.vstack([vectors, np.sqrt(lengths.max() - lengths)]) / np.sqrt(lengths.max())
     scores = rng.standard_normal((count, len(units))) @ units
-    marks = scores < NormalDist().inv_cdf(max(1 / (lift + 2), 1 / k))
+    edge = NormalDist().inv_cdf(max(1 / (lift + 2), 1 / k))
+    marks = scores < edge * rng.uniform(0.6, 1, (count, 1))
     singles = np.eye(k, dtype=bool)
     return np.vstack([singles, _unseen(marks, singles)])
 

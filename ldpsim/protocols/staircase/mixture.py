@@ -32,6 +32,11 @@ class Mixture:
         """The queries, less their answers on the prior."""
         return queries - (queries @ self.prior)[:, None]
 
+    def tells_values_apart(self) -> bool:
+        """Whether C is far enough from losing a rank for `inverse` to be trusted."""
+        rows = self.contrasts * np.sqrt(self.mass)[:, None]
+        return bool(np.linalg.matrix_rank(rows, rtol=1e-6) == len(self.prior) - 1)
+
     def rough_contrasts(self) -> Floats:
         """The contrasts in as little precision as will do to choose the next step."""
         single = self.lift < _SINGLE_PRECISION_LIFT

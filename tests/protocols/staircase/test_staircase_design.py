@@ -8,7 +8,7 @@ import pytest
 
 from ldpsim.errors import InputError, LimitError, NotApplicableError
 from ldpsim.protocols.bounds import lower_bound
-from ldpsim.protocols.staircase import design_staircase
+from ldpsim.protocols.staircase import design_staircase, largest
 
 RNG = np.random.default_rng(0)
 OBJECTIVES = ["max", "total"]
@@ -128,8 +128,13 @@ def test_one_hard_query_is_found_among_thousands():
     assert found.risk < 1.1 / math.sinh(0.5) ** 2
 
 
-def test_a_working_set_does_as_well_as_all_the_queries():
-    # The longest queries are all alike, so the others must earn their place by their variance.
+def test_a_working_set_does_nearly_as_well_as_all_the_queries(monkeypatch):
+    everything = design_staircase(ranges(30), 1.0).risk
+    monkeypatch.setattr(largest, "_FEWEST_MEMBERS", 150)
+    assert check(ranges(30), 1.0, "max").risk < 1.05 * everything
+
+
+def test_copies_of_a_query_crowd_out_no_others():
     few = np.vstack([np.repeat([-1.0, 1.0], 4), 0.9 * ranges(8)])
     many = np.vstack([np.tile(few[0], (4000, 1)), few])
     assert design_staircase(many, 3.0).risk < 1.05 * design_staircase(few, 3.0).risk
@@ -162,6 +167,13 @@ def test_a_cap_on_messages_holds_and_costs_little():
     assert risks[32] < 1.15 * risks[128]
     with pytest.raises(NotApplicableError, match="12 values"):
         design_staircase(matrix, 1.0, max_messages=11)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_tight_cap_never_leaves_a_singular_channel(seed):
+    rng = np.random.default_rng(seed)
+    nearly_equal = np.array([[0.0, 0, 1, 1]]) + 1e-9 * rng.standard_normal(4)
+    check(nearly_equal, 9.0, "total", max_messages=4)
 
 
 def test_equal_columns_share_their_messages():
