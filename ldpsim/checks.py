@@ -1,6 +1,5 @@
 """Checks on the numbers that users pass as arguments."""
 
-import difflib
 import math
 from collections.abc import Collection
 from numbers import Real
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ldpsim.arrays import Floats
 from ldpsim.errors import InputError
+from ldpsim.names import show, suggest
 
 
 def real(name: str, value: object) -> float:
@@ -47,9 +47,7 @@ def one_of(name: str, value: object, known: Collection[str]) -> str:
     """`value`, if it is known. The error suggests the nearest that is."""
     if isinstance(value, str) and value in known:
         return value
-    near = difflib.get_close_matches(str(value), known, n=1)
-    hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(known)}"
-    raise InputError(f"unknown {name} {value!r}; {hint}")
+    raise InputError(f"there is no {name} {show(value)}. {suggest(str(value), list(known))}")
 
 
 def finite_array(name: str, values: ArrayLike, dimensions: int) -> Floats:

@@ -8,8 +8,8 @@ from typing import Any, cast
 
 from ldpsim.arrays import Ints
 from ldpsim.domain.cells import plain
-from ldpsim.domain.names import show
 from ldpsim.errors import DomainError, InputError
+from ldpsim.names import show
 
 Scalar = str | int | float
 

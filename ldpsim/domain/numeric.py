@@ -21,9 +21,9 @@ from ldpsim.domain.cells import (
     plain,
     refuse_first,
 )
-from ldpsim.domain.names import fold, show
 from ldpsim.domain.numerals import Marks, format_number, parse_numbers, why_no_number
 from ldpsim.errors import InputError, LimitError
+from ldpsim.names import fold, show
 
 MAX_BINS = 1 << 20
 NUMBER_STEPS = 1 << 32

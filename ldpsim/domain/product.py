@@ -11,10 +11,10 @@ import numpy as np
 from ldpsim.arrays import Array, Ints
 from ldpsim.domain.attribute import Attribute
 from ldpsim.domain.cells import as_array, convert_all
-from ldpsim.domain.names import find, listing, show, suggest
 from ldpsim.domain.numeric import Integers
 from ldpsim.domain.saving import attribute_from_dict, attribute_to_dict
 from ldpsim.errors import InputError, LimitError
+from ldpsim.names import find, listing, show, suggest
 
 
 @dataclass(frozen=True, init=False)

@@ -5,10 +5,10 @@ from typing import Any
 
 from ldpsim.domain.attribute import Attribute
 from ldpsim.domain.categories import Categories
-from ldpsim.domain.names import listing, show
 from ldpsim.domain.numeric import Bins, Integers, Number
 from ldpsim.domain.text import Text
 from ldpsim.errors import InputError
+from ldpsim.names import listing, show
 
 KINDS: dict[str, type[Attribute]] = {
     kind.__name__.lower(): kind for kind in (Integers, Bins, Number, Categories, Text)

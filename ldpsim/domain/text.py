@@ -9,8 +9,8 @@ import numpy as np
 from ldpsim.arrays import Ints
 from ldpsim.domain.attribute import Attribute
 from ldpsim.domain.cells import factorize, is_null, plain, refuse_first
-from ldpsim.domain.names import show
 from ldpsim.errors import DomainError, LimitError
+from ldpsim.names import show
 
 COLUMN_BYTES = 7  # as many as an int64 holds without turning negative
 MAX_BYTES = 1024

@@ -5,9 +5,9 @@ import math
 import re
 from pathlib import Path
 
-from ldpsim.domain.names import fold, show
 from ldpsim.domain.numerals import format_number, is_number, why_no_number
 from ldpsim.errors import InputError
+from ldpsim.names import fold, show
 from ldpsim.tables.survey import Column, survey_table
 
 MAX_CODES = 64

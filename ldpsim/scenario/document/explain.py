@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from ldpsim.domain.names import nearest, show, suggest
 from ldpsim.errors import InputError, LimitError
+from ldpsim.names import nearest, show, suggest
 
 KeyPath = tuple[str | int, ...]
 

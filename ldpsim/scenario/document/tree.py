@@ -14,8 +14,8 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from ldpsim.domain.names import show
 from ldpsim.errors import InputError, LimitError
+from ldpsim.names import show
 from ldpsim.tables.source import Source
 
 MAX_DEPTH = 64

@@ -1,6 +1,7 @@
-"""Matching what people type to the names that were declared."""
+"""Matching what people type to the names that were declared, and quoting it in messages."""
 
 import difflib
+import math
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -44,3 +45,12 @@ def show(value: object) -> str:
     """`value` as a message quotes it: short, and with no control characters."""
     text = repr(value)
     return text if len(text) <= 60 else f"{text[:50]}…{text[-5:]}"
+
+
+def counted(number: int) -> str:
+    """A count of any size.
+
+    >>> counted(12345), counted(2**5000)
+    ('12,345', 'about 10^1505')
+    """
+    return f"{number:,}" if number < 10**15 else f"about 10^{math.log10(number):.0f}"
