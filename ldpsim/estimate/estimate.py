@@ -70,7 +70,8 @@ class Estimate:
         if simultaneous:
             failure /= len(self.values)
         sampling = (most - least) ** 2 / (4 * self.clients) if population else 0
-        reach = noise.multiplier(failure) * np.sqrt(noise.stderr**2 + sampling)
+        normal = noise.multiplier(failure) ** 2 * (noise.stderr**2 + sampling)
+        reach = np.sqrt(normal + noise.allowance(failure))
         reach += _ROUNDING * np.maximum(abs(least), abs(most))
         low, high = noise.unbiased - reach, noise.unbiased + reach
         if self.values is noise.unbiased:

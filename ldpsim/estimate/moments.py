@@ -40,7 +40,8 @@ def _(summary: Variance, block: Block, place: slice, answers: Answers) -> Iterat
         means = (unbiased[0] - moments.centre + np.array([-slack, slack])).clip(-radius, radius)
         slopes = np.column_stack([-2 * means, [radius, radius]])
         spread = ((slopes @ covariance) * slopes).sum(axis=1).max()
-        reach = narrow * np.sqrt(max(spread, 0)) + _ROUNDING * radius**2
+        rare = (abs(slopes) @ np.sqrt(noise.allowance(answers.failure)[place])).max()
+        reach = np.hypot(narrow * np.sqrt(max(spread, 0)), rare) + _ROUNDING * radius**2
         figures[0] += covariance[0, 0]
         centre = plugged_in(*unbiased)
         figures += [min(centre - reach, figures[0]), max(centre + reach + slack**2, figures[0])]

@@ -1,7 +1,9 @@
 """One estimate for several cohorts of clients."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -29,9 +31,21 @@ def pool(estimates: Sequence[Estimate]) -> Estimate:
     shares = np.array([each.clients / clients for each in estimates])
     values = shares @ [noise.unbiased for noise in noises]
     stderr = np.sqrt(shares**2 @ [noise.stderr**2 for noise in noises])
-    return Estimate(
-        workload, values, clients, Noise(values, stderr, partial(_covariance, shares, noises))
-    )
+    noise = Noise(values, stderr, partial(_covariance, shares, noises))
+    if len(jumps := [each.jumps for each in noises if each.jumps]) == len(noises):
+        noise = replace(noise, jumps=partial(_weighted, np.max, shares, jumps))
+    pooled = Estimate(workload, values, clients, noise)
+    for name in "histogram", "likeliest":
+        if all(parts := [getattr(each, name) for each in estimates]):
+            mixed: Any = {name: partial(_weighted, np.sum, shares, parts)}
+            pooled = replace(pooled, **mixed)
+    return pooled
+
+
+def _weighted(
+    merge: Callable[..., Floats], shares: Floats, parts: list[Callable[[], Floats]]
+) -> Floats:
+    return merge(shares[:, None] * [part() for part in parts], axis=0)
 
 
 def _covariance(shares: Floats, noises: list[Noise], first: Ints, second: Ints) -> Floats:

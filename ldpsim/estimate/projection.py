@@ -8,10 +8,8 @@ import numpy as np
 from ldpsim.arrays import Floats, Ints
 from ldpsim.domain import Number, Text
 from ldpsim.estimate import relaxation
-from ldpsim.estimate.hull import MAX_VALUES, column_scores, least_norm_mixture, onto_hull
+from ldpsim.estimate.hull import onto_hull
 from ldpsim.workloads import Block, Intervals, Workload
-
-__all__ = ["MAX_VALUES", "column_scores", "least_norm_mixture", "onto_simplex", "project"]
 
 # Past this many values, a sparse program is quicker than mixing columns.
 _FEW_VALUES = 256

@@ -58,7 +58,8 @@ class Answers:
             shared, *squares = np.split(noise.covariance(*pairs), 3)
             own, total = np.maximum(own, squares[0]), np.maximum(total, squares[1])
         scale = np.max(noise.multiplier(self.failure)) ** 2
-        return scale * own, scale * shared, scale * total
+        rare = noise.allowance(self.failure)
+        return scale * own + rare[parts], scale * shared, scale * total + rare[wholes]
 
 
 def margins(reaches: tuple[Floats, Floats, Floats], share: float) -> Floats:

@@ -72,12 +72,23 @@ class Aggregator:
         if not tally.count:
             raise InputError("there are no valid messages to estimate from")
         values, stderr = decoder.answers(tally), np.sqrt(decoder.variances(tally) / tally.count)
-        noise = Noise(values, stderr, partial(_covariance, decoder, tally))
+        covariance, jumps = (
+            partial(_covariance, decoder, tally),
+            partial(self._jumps_in, tally.count),
+        )
+        noise = Noise(values, stderr, covariance, jumps=jumps)
         estimate = Estimate(self.workload, values, tally.count, noise)
         if not isinstance(decoder, FlatDecoder):
             return estimate
         histogram, likely = partial(decoder.histogram, tally), partial(likeliest, decoder, tally)
         return replace(estimate, histogram=histogram, likeliest=likely)
+
+    def _jumps_in(self, clients: int) -> Floats:
+        return self._jumps / clients
+
+    @cached_property
+    def _jumps(self) -> Floats:
+        return self.decoder.jumps()
 
     @cached_property
     def _empty(self) -> Tally:

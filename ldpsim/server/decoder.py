@@ -49,6 +49,10 @@ class Decoder(ABC):
         For a bounded contribution, a third of its largest distance from its mean will do.
         """
 
+    def jumps(self) -> Floats:
+        """For each query, the largest step in which a contribution's error comes."""
+        return 3 * self.tail_scales()
+
     def variance_matrix(self) -> Floats:
         """The (queries, values) variances."""
         raise LimitError("these variances are too many to list. Use `risk` and `stderr`")

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache, singledispatch
 import numpy as np
 
 from ldpsim.arrays import Array, Floats, Ints
-from ldpsim.channels import SupportChannel
+from ldpsim.channels import BitVector, Subset, SupportChannel
 from ldpsim.server.decoder import FlatDecoder
 from ldpsim.transcript import Tally
 from ldpsim.workloads import Intervals, Queries
@@ -100,6 +100,15 @@ class SupportDecoder(FlatDecoder):
         everything = self.queries.map(np.abs).apply(np.ones(self.channel.size))
         few = 2 * support.most * abs(self._moments.entries).max(axis=1)
         return np.asarray(np.minimum(everything, few) / float(3 * (support.own - support.other)))
+
+    def jumps(self) -> Floats:
+        # Bits and a subset's members are drawn one by one. A hash moves all its votes together.
+        entries, support = self._moments.entries, self.channel.support
+        if isinstance(self.channel, BitVector):
+            return np.asarray(abs(entries).max(axis=1) / float(support.own - support.other))
+        if isinstance(self.channel, Subset):
+            return np.asarray(np.ptp(entries, axis=1) / float(support.own - support.other))
+        return super().jumps()
 
     @cached_property
     def _coefficients(self) -> tuple[float, float, float, float]:

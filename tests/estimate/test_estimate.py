@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import ldpsim
 from ldpsim import NotApplicableError, populations, workloads
-from ldpsim.estimate import Estimate, pool
+from ldpsim.estimate import Estimate, Noise, pool
+from ldpsim.estimate.noise import normal_multiplier
 
 WORKLOAD = workloads.prefix(8)
 ZIPF = populations.zipf(WORKLOAD.domain["x"])
@@ -79,3 +81,27 @@ def test_an_estimate_with_unknown_error_offers_no_interval():
     with pytest.raises(NotApplicableError, match="no valid interval"):
         estimate.interval()
     assert estimate.to_frame()["low"].isna().all()
+
+
+@pytest.mark.parametrize("failure", [0.05, 1e-3, 1e-6])
+def test_an_interval_holds_a_poisson_count_of_lies(failure):
+    lies = np.geomspace(1e-8, 1e5, 3000)
+    noise = Noise(lies, np.sqrt(lies), np.add, jumps=lambda: np.ones(len(lies)))
+    normal = normal_multiplier(failure) ** 2 * lies
+
+    def misses(reach):
+        return stats.poisson.sf(lies + reach, lies) + stats.poisson.cdf(lies - reach, lies)
+
+    assert misses(np.sqrt(normal + noise.allowance(failure))).max() < 1.4 * failure
+    assert misses(np.sqrt(normal)).max() > 3 * failure
+
+
+@pytest.mark.parametrize("method", ["grr", "channel", "olh"])
+def test_intervals_cover_where_lies_are_rare(method):
+    """Of 400 trials, more than 50 misses at a rate of 5% has p < 1e-8."""
+    protocol = ldpsim.design(workloads.histogram(16), 10.0, method)
+    clients = populations.zipf(protocol.workload.domain["x"], 2.0).draw(2000, rng=0)
+    found = (
+        ldpsim.simulate(protocol, clients, seed).interval(simultaneous=True) for seed in range(400)
+    )
+    assert coverage(found, protocol.workload.answer(clients)).all(axis=1).sum() >= 350
