@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ldpsim.domain.names import show, suggest
 from ldpsim.errors import InputError
+from ldpsim.names import show, suggest
 
 _FOLDER = Path(__file__).parent / "data"
 

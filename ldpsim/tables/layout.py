@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ldpsim.domain.cells import is_missing
-from ldpsim.domain.names import fold, listing, nearest, show
 from ldpsim.domain.numerals import Marks, is_number
 from ldpsim.errors import InputError
+from ldpsim.names import fold, listing, nearest, show
 from ldpsim.tables.records import SEPARATORS, Record, first_records, guess_separator
 from ldpsim.tables.source import Block, Source
 

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from ldpsim.arrays import Floats
+from ldpsim.domain import Domain
 from ldpsim.domain.cells import is_missing
-from ldpsim.domain.names import fold, show
 from ldpsim.domain.numerals import Marks, is_number, parse_numbers, why_no_number
 from ldpsim.errors import InputError, LimitError
 from ldpsim.files import PathLike, reading
+from ldpsim.names import find, fold, show
 from ldpsim.tables.records import Record, first_records, guess_separator, ragged, records
 from ldpsim.tables.source import Source, open_source
 
@@ -27,10 +28,32 @@ _ENTRY = re.compile(r"[+\-−(]?[\d.,/ ]*\d[%)]?|[+-]?inf|#.*[!?]")
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """Finite `values`, and the name of each row if the file gave one."""
+    """Finite `values`, and the names of the rows and the columns if the file gave them."""
 
     values: Floats
     row_names: tuple[str, ...] | None = None
+    column_names: tuple[str, ...] | None = None
+
+    def for_values(self, domain: Domain) -> Floats:
+        """The columns in the domain's order, if the header names its one attribute's values."""
+        attribute = domain.attributes[0]
+        if not self.column_names or len(domain) > 1 or attribute.size != len(self.column_names):
+            return self.values
+        labels = [attribute.label(code) for code in range(attribute.size)]
+        if labels == list(self.column_names):
+            return self.values
+        places = [find(label, self.column_names) for label in labels]
+        if all(len(each) == 1 for each in places):
+            return self.values[:, np.ravel(places)]
+        if any(places):
+            absent = next(
+                label for label, each in zip(labels, places, strict=True) if len(each) != 1
+            )
+            raise InputError(
+                f"the matrix's header names some values of {attribute.name}, but has no single "
+                f"column {show(absent)}. Name each value once, or remove the header"
+            )
+        return self.values
 
 
 def read_matrix(path: PathLike) -> Matrix:
@@ -86,7 +109,9 @@ def _read_text(source: Source) -> Matrix:
         if part:
             names += [row.cells[0].strip() for row in part if named]
             parts.append(_numbers(source, part, range(named, end), marks))
-    return Matrix(np.concatenate(parts), tuple(names) if named else None)
+    above = [row.cells for row in rows if row.line < first.line and len(row.cells) == width]
+    header = tuple(cell.strip() for cell in above[-1][named:end]) if above else None
+    return Matrix(np.concatenate(parts), tuple(names) if named else None, header)
 
 
 def _numbers(source: Source, rows: list[Record], places: range, marks: Marks) -> Floats:

@@ -12,12 +12,12 @@ import numpy as np
 from ldpsim.arrays import Array, Ints
 from ldpsim.domain import Attribute, Categories, Domain
 from ldpsim.domain.cells import convert_all, factorize, is_missing, refuse_first
-from ldpsim.domain.names import show
 from ldpsim.domain.numerals import Marks, parse_numbers, why_no_number
 from ldpsim.domain.numeric import Numeric
 from ldpsim.domain.product import find_column
 from ldpsim.errors import InputError, LimitError
 from ldpsim.files import PathLike
+from ldpsim.names import show
 from ldpsim.tables.blocks import Columns, Storage, convert_blocks
 from ldpsim.tables.layout import NO_SEPARATOR, Layout, find_header, impose_names
 from ldpsim.tables.records import Record
@@ -194,4 +194,5 @@ def _ids(name: str, column: Any) -> Array:
     cells, places = factorize(column)
     absent = np.fromiter(map(is_missing, cells), bool, len(cells))
     refuse_first(absent, places, lambda _: f"the id {show(name)} is missing. Every row needs one")
-    return np.array([cell.strip() for cell in cells], dtype=object)[places]
+    # A spreadsheet or a data frame may write the id 1001 as 1001.0.
+    return np.array([cell.strip().removesuffix(".0") for cell in cells], dtype=object)[places]

@@ -9,7 +9,7 @@ import numpy as np
 from ldpsim import checks
 from ldpsim.errors import InputError
 from ldpsim.workloads.queries import Intervals
-from ldpsim.workloads.standard import Over, _on_used, _subsets, as_domain
+from ldpsim.workloads.standard import Over, as_domain, attribute_sets, of_blocks
 from ldpsim.workloads.workload import Block, Workload
 
 
@@ -22,7 +22,7 @@ def disjunctions(over: Over, order: int | Iterable[Any]) -> Workload:
     (array([[0., 1., 1., 1.]]), ['any(x0, x1)'])
     """
     domain = as_domain([2] * checks.whole("bits", over) if isinstance(over, Real) else over)
-    subsets = _subsets(domain, order)
+    subsets = attribute_sets(domain, order)
     # Every cell of the table but the first has a bit set.
     queries = {
         length: Intervals(np.array([1]), np.array([1 << length]), 1 << length)
@@ -34,4 +34,4 @@ def disjunctions(over: Over, order: int | Iterable[Any]) -> Workload:
             raise InputError(f"disjunctions need two-valued attributes, unlike {', '.join(names)}")
         label = f"any({', '.join(names)})"
         blocks.append(Block(names, queries[len(names)], "disjunction", (label,)))
-    return _on_used(domain, blocks)
+    return of_blocks(domain, blocks)

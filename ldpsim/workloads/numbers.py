@@ -70,6 +70,9 @@ class Moments(Queries):
     def total(self, domain: Domain, codes: Ints, weights: Array) -> Floats:
         return self.columns(codes[:, 0]) @ weights
 
+    def highest(self, domain: Domain, query: int) -> Ints:
+        return np.array([self.size - 1])
+
     def names(self, domain: Domain) -> list[str]:
         (name,) = domain.names
         sign = "-" if self.centre > 0 else "+"

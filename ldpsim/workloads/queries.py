@@ -9,6 +9,7 @@ import numpy as np
 from ldpsim.arrays import Array, Floats, Ints
 from ldpsim.domain import Domain
 from ldpsim.errors import InputError, LimitError
+from ldpsim.names import counted
 
 MAX_DENSE_ENTRIES = 1 << 25
 
@@ -17,7 +18,7 @@ def check_dense(rows: int, columns: int) -> None:
     """Refuse to build a huge matrix."""
     if rows * columns > MAX_DENSE_ENTRIES:
         raise LimitError(
-            f"a matrix of {rows:,} queries × {columns:,} values is past the limit of "
+            f"a matrix of {rows:,} queries × {counted(columns)} values is past the limit of "
             f"{MAX_DENSE_ENTRIES:,} entries. Use method='auto', which does not expand structured "
             "questions, or fewer bins"
         )
@@ -57,6 +58,10 @@ class Queries(ABC):
     def total(self, domain: Domain, codes: Ints, weights: Array) -> Floats:
         """The weighted sum of each query over clients, whose `codes` are in `domain`."""
         return self.apply(np.bincount(domain.flatten(codes), weights, self.shape[1]))
+
+    def highest(self, domain: Domain, query: int) -> Ints:
+        """The codes of a value on which one query is largest."""
+        return domain.unflatten(self.rows(np.array([query])).argmax())
 
     def names(self, domain: Domain) -> list[str]:
         """A readable name for each query."""

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ldpsim import checks
-from ldpsim.domain import Attribute, Domain
+from ldpsim.domain import Attribute, Bins, Domain
+from ldpsim.domain.numerals import parse_numbers
 from ldpsim.errors import InputError
 from ldpsim.workloads.queries import Dense, Intervals
 from ldpsim.workloads.workload import Block, Workload, check_query_count
@@ -81,6 +82,8 @@ def all_ranges(over: Over, attribute: str | None = None) -> Workload:
 def ranges(over: Over, bounds: Sequence[Sequence[Any]], attribute: str | None = None) -> Workload:
     """The share of clients in each of some ranges, given by their first and last values.
 
+    For bins, both must be edges, and the range is (first, last].
+
     >>> ranges(100, [(10, 19), (15, 99)]).names
     ['10 <= x <= 19', '15 <= x <= 99']
     """
@@ -88,7 +91,13 @@ def ranges(over: Over, bounds: Sequence[Sequence[Any]], attribute: str | None = 
     ends = np.array(bounds, dtype=object)
     if ends.ndim != 2 or ends.shape[1] != 2:
         raise InputError("each range is a pair: its first value and its last")
-    first, last = (domain.attributes[0].encode(column.tolist()) for column in ends.T)
+    (ordered,) = domain
+    first, last = (ordered.encode(column.tolist()) for column in ends.T)
+    if isinstance(ordered, Bins):
+        numbers = parse_numbers(ends.ravel().tolist()).reshape(-1, 2)
+        if len(inside := np.setdiff1d(numbers, ordered.edges)):
+            raise InputError(f"{inside[0]:g} is no edge of the bins of {ordered.name}")
+        first = np.searchsorted(ordered.edges, numbers[:, 0])
     return Workload(
         domain, (Block(domain.names, Intervals(first, last + 1, domain.size), "ranges"),)
     )

@@ -50,6 +50,9 @@ class Frequencies(Queries):
         totals = np.bincount(places, weights * (distinct[places] == held), len(distinct))
         return np.asarray(totals[numbers], dtype=float)
 
+    def highest(self, domain: Domain, query: int) -> Ints:
+        return np.asarray(self.texts[query])
+
     def names(self, domain: Domain) -> list[str]:
         text = text_attribute(domain, None)
         return [f"{text.name} = {each}" for each in text.decode(self.texts)]

@@ -1,6 +1,8 @@
 """A workload with one query for each node of a tree or DAG of categories."""
 
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -40,20 +42,41 @@ def hierarchy(graph: Any, over: Over | None = None, attribute: str | None = None
     for node in list(nx.dfs_postorder_nodes(from_roots, top))[:-1]:
         below.setdefault(node, set().union(*(below[child] for child in graph[node])))
     queries = _indicators([below[node] for node in nodes], domain.size)
-    return Workload(domain, (Block(domain.names, queries, "hierarchy", tuple(map(str, nodes))),))
+    return Workload(domain, (Block(domain.names, queries, "hierarchy", _names(nodes)),))
 
 
-def _add_nested(graph: Any, nested: Any, parent: Any = None) -> Any:
+@dataclass(frozen=True)
+class _Branch:
+    """An inner node of a nested mapping. Its path tells it from others of the same name."""
+
+    path: tuple[Any, ...]
+
+
+def _add_nested(graph: Any, nested: Any, parent: _Branch | None = None) -> Any:
     if isinstance(nested, list | tuple):
         for item in nested:
             _add_nested(graph, item, parent)
     elif nested is not None:
-        for node, children in nested.items() if isinstance(nested, Mapping) else [(nested, None)]:
+        for name, children in nested.items() if isinstance(nested, Mapping) else [(nested, None)]:
+            leaf = children is None or children in ([], (), {})
+            node = name if leaf else _Branch((*(parent.path if parent else ()), name))
             graph.add_node(node)
-            if parent is not None:
+            if parent:
                 graph.add_edge(parent, node)
             _add_nested(graph, children, node)
     return graph
+
+
+def _names(nodes: list[Any]) -> tuple[str, ...]:
+    """Each node's name, or for an inner node that shares it, the whole path."""
+    short = [str(node.path[-1] if isinstance(node, _Branch) else node) for node in nodes]
+    times = Counter(short)
+    return tuple(
+        " / ".join(map(str, (*node.path, "all")))
+        if isinstance(node, _Branch) and times[name] > 1
+        else name
+        for node, name in zip(nodes, short, strict=True)
+    )
 
 
 def _scalar(node: Any) -> str | int | float:

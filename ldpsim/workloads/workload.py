@@ -10,6 +10,7 @@ import numpy as np
 from ldpsim.arrays import Floats, Ints
 from ldpsim.domain import Domain
 from ldpsim.errors import InputError, LimitError
+from ldpsim.names import counted
 from ldpsim.populations import Population
 from ldpsim.workloads.queries import Dense, Queries, check_dense, concatenate
 
@@ -20,8 +21,8 @@ def check_query_count(count: int) -> None:
     """Refuse more queries than can be held."""
     if count > MAX_QUERIES:
         raise LimitError(
-            f"{count:,} queries are past the limit of {MAX_QUERIES:,}. Use fewer bins, or ask "
-            "for prefixes, from which any range follows"
+            f"{counted(count)} queries are past the limit of {MAX_QUERIES:,}. Use fewer bins, or "
+            "ask for prefixes, from which any range follows"
         )
 
 
@@ -68,7 +69,7 @@ class Workload:
             if block.queries.shape[1] != cells:
                 raise InputError(
                     f"the queries have {block.queries.shape[1]:,} columns, but "
-                    f"{' × '.join(block.attributes)} has {cells:,} values"
+                    f"{' × '.join(block.attributes)} has {counted(cells)} values"
                 )
 
     def __len__(self) -> int:
@@ -76,7 +77,7 @@ class Workload:
 
     def __repr__(self) -> str:
         kinds = ", ".join(dict.fromkeys(block.kind for block in self.blocks))
-        return f"<Workload: {len(self):,} queries ({kinds}) on {self.domain.size:,} values>"
+        return f"<Workload: {len(self):,} queries ({kinds}) on {counted(self.domain.size)} values>"
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -110,3 +110,20 @@ def test_bad_questions_are_refused(make, message):
 def test_huge_questions_are_refused(make):
     with pytest.raises(LimitError):
         make()
+
+
+def test_inner_nodes_of_the_same_name_stay_apart():
+    workload = workloads.hierarchy({"Europe": {"Other": ["Rome"]}, "Asia": {"Other": ["Asia"]}})
+    rows = dict(zip(workload.names, workload.matrix.tolist(), strict=True))
+    assert rows["Europe"] == rows["Europe / Other / all"] == [1, 0]
+    assert rows["Asia / all"] == rows["Asia / Other / all"] == rows["Asia"] == [0, 1]
+
+
+def test_a_range_of_bins_runs_from_edge_to_edge():
+    bins = ldpsim.Bins.even("x", 0, 100, 4)
+    assert workloads.ranges(bins, [(25, 50), (0, 50)]).matrix.tolist() == [
+        [0, 1, 0, 0],
+        [1, 1, 0, 0],
+    ]
+    with pytest.raises(InputError, match="30 is no edge"):
+        workloads.ranges(bins, [(30, 50)])
