@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ldpsim import checks
 from ldpsim.arrays import Array, Ints
 from ldpsim.audit.search import Audit, search
 from ldpsim.client import Randomizer
 from ldpsim.domain import Domain, Text
-from ldpsim.errors import NotApplicableError
+from ldpsim.errors import LimitError, NotApplicableError
 from ldpsim.randomness import Rng, generator
 
 _SAMPLES = 500_000
@@ -40,8 +41,10 @@ def audit_randomizer(
             randomizer.randomize_codes(each, source).messages.reshape(count, -1) for each in copies
         ]
 
-    if samples is None:
-        samples = max(1000, min(_SAMPLES, _MOST_ENTRIES // math.prod(channel.shape)))
+    usual = max(1000, min(_SAMPLES, _MOST_ENTRIES // math.prod(channel.shape)))
+    samples = usual if samples is None else checks.whole("samples", samples)
+    if samples > 20 * usual:
+        raise LimitError(f"messages this long can be audited on at most {20 * usual:,} samples")
     found = search(draw, [_describe(domain, row) for row in rows], samples, confidence)
     return replace(found, exact=randomizer.epsilon)
 

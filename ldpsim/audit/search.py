@@ -12,9 +12,10 @@ from ldpsim import checks
 from ldpsim.arrays import Array
 from ldpsim.audit.bound import empirical_epsilon
 from ldpsim.audit.scores import learn_scores
-from ldpsim.errors import InputError
+from ldpsim.errors import InputError, LimitError
 
 MAX_VALUES = 16
+MAX_SAMPLES = 10**7
 # Picking the pair and the score needs less care than the bound itself.
 _PICKING_CONFIDENCE = 0.999
 
@@ -81,6 +82,8 @@ def search(
         checks.whole("samples", samples, 100),
         checks.fraction("confidence", confidence),
     )
+    if samples > MAX_SAMPLES:
+        raise LimitError(f"an audit takes at most {MAX_SAMPLES:,} samples for each value")
     if not 2 <= len(values) <= MAX_VALUES:
         raise InputError(f"an audit compares 2 to {MAX_VALUES} values, not {len(values)}")
     pairs = list(itertools.combinations(range(len(values)), 2))

@@ -66,7 +66,7 @@ def aggregate(
     ],
     out: Annotated[Path | None, Option(help="The CSV to write; by default it is printed.")] = None,
     tally: Annotated[Path | None, Option(help="Also save the sum, to add to later.")] = None,
-    level: Annotated[float, Option(help="The confidence of an estimate's intervals.")] = 0.95,
+    level: Annotated[float, Option(help="The confidence of the intervals.")] = 0.95,
     simultaneous: Annotated[
         bool, Option("--simultaneous", help="Make the intervals hold all at once.")
     ] = False,
@@ -78,7 +78,7 @@ def aggregate(
     from ldpsim.tables import write_csv
 
     if out:
-        check_replaceable(out, None, [protocol, *transcripts, *([tally] if tally else [])])
+        check_replaceable(out, "csv", [protocol, *transcripts, *([tally] if tally else [])])
     server = read_server(protocol)
     total = collector.aggregate(server, transcripts)
     table, decision = collector.conclude(server, total, level, simultaneous=simultaneous)

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from ldpsim.errors import FormatError, InputError
 from ldpsim.files import PathLike
+from ldpsim.names import fold
 from ldpsim.progress import progress
 from ldpsim.protocols import Protocol
+from ldpsim.protocols.strings.heavy import HeavyHitters
 from ldpsim.server import Aggregator
 from ldpsim.storage import batches, container, lines
 from ldpsim.transcript import Tally
@@ -40,12 +42,15 @@ def aggregate(protocol: Any, paths: PathLike | Iterable[PathLike]) -> Tally:
 def conclude(
     protocol: Any, tally: Tally, level: float = 0.95, *, simultaneous: bool = False
 ) -> tuple["pd.DataFrame", str]:
-    """A table of `COLUMNS`, and a learner's or a refuter's decision in words."""
+    """A table of `COLUMNS`, and any decision in words. A decision's intervals hold all at once."""
     import pandas as pd
 
+    if isinstance(protocol, HeavyHitters):
+        found = protocol.decide(tally, level)
+        return found.to_frame(), str(found)
     if not isinstance(protocol, Protocol):
         decision = protocol.decide(tally)
-        return decision.to_frame()[COLUMNS], str(decision)
+        return decision.to_frame(level), str(decision)
     estimate = protocol.aggregator.estimate(tally)
     table, figures = estimate.to_frame(level, simultaneous=simultaneous), estimate.summaries(level)
     return pd.concat([table[COLUMNS], figures]) if len(figures) else table[COLUMNS], ""
@@ -64,11 +69,16 @@ def _read(aggregator: Aggregator, path: PathLike) -> Tally:
 def _read_lines(aggregator: Aggregator, path: PathLike) -> Tally:
     if not aggregator.decoder.channel.outcomes:
         raise FormatError("this is no ldpsim transcript or tally, or its start is damaged")
-    total = aggregator.tally([])
+    total, named = aggregator.tally([]), list[str]()
     for some in lines.read_lines(path):
-        if some.fingerprints - {aggregator.fingerprint}:
+        if any(fingerprint != aggregator.fingerprint for fingerprint, _ in some.names):
             raise InputError("these messages come from another randomizer than this protocol's")
+        if some.words & set(map(fold, aggregator.workload.domain.names)):
+            raise FormatError("this is a table of values. Give it to `ldpsim randomize` first")
+        named += [batch for _, batch in some.names if batch]
         total += aggregator.count(some.messages)
     if not total.count:
         raise FormatError("this is no transcript or tally, and no line of it is a valid message")
-    return replace(total, batches=frozenset([lines.batch_of(path)]))
+    if len(set(named)) < len(named):
+        raise InputError("a batch is in it twice")
+    return replace(total, batches=frozenset(named or [lines.batch_of(path)]))

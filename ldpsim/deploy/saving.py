@@ -1,7 +1,6 @@
 """Saving and loading protocols, learners, refuters, transcripts and tallies."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 from ldpsim.channels import Table
@@ -24,8 +23,7 @@ def save(item: Any, path: PathLike, *, table: TableForm | None = None) -> None:
         batches.write_transcript(path, item, len(item), [item.messages])
     elif isinstance(item, Tally):
         container.check_replaceable(path, "tally")
-        held = Path(path).is_file() and container.kind_of(path)
-        if held and batches.read_tally(path).batches - item.batches:
+        if container.holds_something(path) and batches.read_tally(path).batches - item.batches:
             raise InputError(f"{path} holds batches that this tally lacks. Add it as an input")
         batches.write_tally(path, item)
     elif isinstance(randomizer := getattr(item, "randomizer", None), Randomizer):

@@ -4,7 +4,7 @@ from typing import Any
 
 from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.deploy.saving import save
-from ldpsim.errors import InputError
+from ldpsim.errors import InputError, PrivacyError
 from ldpsim.files import PathLike
 from ldpsim.scenario.task import Task
 from ldpsim.storage.protocols import TableForm
@@ -21,14 +21,21 @@ def save_design(task: Task, out: PathLike, method: str | None, epsilon: float | 
                 "Declare it from public knowledge, and remove `drafted`",
             )
     methods = [each if isinstance(each, str) else each.label for each in spec.methods or ["auto"]]
-    for key, given, listed in ("epsilon", epsilon, spec.epsilon), ("method", method, methods):
+    cohorts = getattr(task.options, "cohorts", None) or []
+    epsilons = sorted({c.epsilon or e for c in cohorts for e in spec.epsilon}) or spec.epsilon
+    for key, given, listed in ("epsilon", epsilon, epsilons), ("method", method, methods):
         if given is None and len(listed) > 1:
             raise InputError(
                 f"the scenario lists {len(listed)} of them, so choose one with --{key}"
             )
-    chosen = check_epsilon(spec.epsilon[0] if epsilon is None else epsilon)
+    chosen = check_epsilon(epsilons[0] if epsilon is None else epsilon)
     with scenario.at("task"):
         designed = task.protocol(method or methods[0], chosen)
+    if designed.randomizer.epsilon > chosen:
+        raise PrivacyError(
+            f"this channel has ε = {designed.randomizer.epsilon:.6g}, above {chosen:g}. If that is "
+            "meant, allow it with --epsilon"
+        )
     people = spec.population
     form = TableForm(people.columns, people.count, people.id) if people else None
     save(designed, out, table=form)

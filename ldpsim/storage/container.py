@@ -52,6 +52,8 @@ def write(
 def kind_of(path: PathLike) -> str | None:
     """What a file says that it is, or None if it is not one of ours."""
     with reading(path), Path(path).open("rb") as file:
+        if not file.seekable():
+            raise InputError(f"{path}: a pipe cannot be checked and then read. Save it to a file")
         first = _FIRST_LINE.fullmatch(file.readline(64))
     return first[1].decode() if first else None
 
@@ -111,14 +113,20 @@ def naming(path: PathLike) -> Iterator[None]:
         raise
 
 
-def check_replaceable(path: PathLike, kind: str | None, inputs: Iterable[PathLike] = ()) -> None:
+def holds_something(path: PathLike) -> bool:
+    """Whether there is a file that is not empty."""
+    with reading(path):
+        return Path(path).is_file() and Path(path).stat().st_size > 0
+
+
+def check_replaceable(path: PathLike, kind: str, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse to write over an input, or over a file of another kind."""
-    target = Path(path)
-    if not target.is_file() or not target.stat().st_size:
+    if not holds_something(path):
         return
-    if any(target.resolve() == Path(each).resolve() for each in inputs):
+    if any(Path(path).resolve() == Path(each).resolve() for each in inputs):
         raise InputError(f"{path} is an input of this command. Write to another file")
-    if (found := kind_of(path)) != kind:
+    found = kind_of(path) or ("csv" if Path(path).suffix.lower() == ".csv" else None)
+    if found != kind:
         raise InputError(f"{path} holds {f'a {found}' if found else 'other data'}. Write elsewhere")
 
 

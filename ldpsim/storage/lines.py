@@ -1,6 +1,7 @@
 """Messages as text, with one integer a line, from clients in any language."""
 
 import hashlib
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -12,30 +13,35 @@ import numpy as np
 from ldpsim.arrays import Ints
 from ldpsim.errors import FormatError
 from ldpsim.files import PathLike, reading
+from ldpsim.names import fold
 
 _BLOCK = 1 << 20
 _LONGEST_LINE = 256
 _MESSAGE = re.compile(r'"?\+?(\d{1,18})(?:\.0*)?"?', re.ASCII)
-_FINGERPRINT = re.compile(r"#\s*(?:fingerprint:?\s*)?([0-9a-f]{32})")
-# Two shorter files may be equal by chance.
-_DISTINCTIVE_BYTES = 256
+_NAMES = re.compile(r"#\s*([0-9a-f]{32})(?:\s+([!-~]{1,128}))?")
+# Files that agree on this many bytes are not alike by chance.
+_DISTINCTIVE_BYTES = 1 << 12
+_SHORT_BYTES = 256
 
 
 @dataclass(frozen=True)
 class Lines:
-    """The messages of some lines, in no order, with −1 for a line that holds none."""
+    """The messages of some lines, in no order, with −1 for a line that holds none.
+
+    `names` has the fingerprint and the batch, or None, of each line that gives them.
+    """
 
     messages: Ints
-    fingerprints: frozenset[str]
+    names: list[tuple[str, str | None]]
+    words: set[str]
 
 
 def batch_of(path: PathLike) -> str:
-    """A name for the file's batch, so that the same file or a copy is not counted twice."""
+    """A name for a batch that has none, which a copy of the file or a longer version shares."""
     with reading(path), Path(path).open("rb") as file:
-        content, status = hashlib.file_digest(file, "sha256"), Path(path).stat()
-    if status.st_size < _DISTINCTIVE_BYTES:
-        content.update(b"%d %d %d" % (status.st_dev, status.st_ino, status.st_mtime_ns))
-    return content.hexdigest()[:32]
+        start, status = file.read(_DISTINCTIVE_BYTES), os.fstat(file.fileno())
+    place = b"%d %d" % (status.st_dev, status.st_ino) if len(start) < _SHORT_BYTES else b""
+    return hashlib.sha256(start + place).hexdigest()[:32]
 
 
 def read_lines(path: PathLike) -> Iterator[Lines]:
@@ -54,13 +60,15 @@ def read_lines(path: PathLike) -> Iterator[Lines]:
 
 
 def _parse(lines: list[str]) -> Lines:
-    messages, counts, fingerprints = [], [], set()
+    messages, counts, words = [], [], set()
+    names: list[tuple[str, str | None]] = []
     for line, count in Counter(lines).items():
-        if named := _FINGERPRINT.fullmatch(line := line.strip()):
-            fingerprints.add(named[1])
+        if named := _NAMES.fullmatch(line := line.strip()):
+            names += [(named[1], named[2])] * count
         elif line and not line.startswith("#"):
             found = _MESSAGE.fullmatch(line)
             messages.append(int(found[1]) if found else -1)
             counts.append(count)
-    repeated = np.repeat(np.array(messages, np.int64), np.array(counts, np.int64))
-    return Lines(repeated, frozenset(fingerprints))
+            if not found:
+                words.add(fold(line.strip('"')))
+    return Lines(np.repeat(np.array(messages, np.int64), np.array(counts, np.int64)), names, words)

@@ -1,10 +1,10 @@
 """Protocols on disk. The client's half can be read without loading any server code."""
 
+import json
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from ldpsim import checks
@@ -38,18 +38,9 @@ class ClientHalf:
 
 def write_protocol(path: PathLike, client: ClientHalf, server: object) -> None:
     """Write both halves. A different protocol at `path` is never replaced."""
-    name = fingerprint(client.domain, client.channel)
-    container.check_replaceable(path, "protocol")
-    if Path(path).is_file() and Path(path).stat().st_size:
-        with container.opened(path, "protocol") as opened:
-            if opened.header["fingerprint"] != name:
-                raise InputError(
-                    "this is a different protocol, and transcripts made with it can be read "
-                    "with no other. Write to another file"
-                )
     packer = Packer()
     header = {
-        "fingerprint": name,
+        "fingerprint": fingerprint(client.domain, client.channel),
         "epsilon": client.claim,
         "table": asdict(client.table),
         "domain": packer.pack(client.domain),
@@ -58,6 +49,13 @@ def write_protocol(path: PathLike, client: ClientHalf, server: object) -> None:
         "nodes": packer.nodes,
     }
     container.check_payload(len(packer.data))
+    container.check_replaceable(path, "protocol")
+    if container.holds_something(path):
+        with container.opened(path, "protocol") as opened:
+            if opened.header != json.loads(json.dumps(header)) or _arrays(opened) != packer.data:
+                raise InputError(
+                    "this is a different protocol, which clients may be using. Write elsewhere"
+                )
     container.write(path, "protocol", header, [zlib.compress(packer.data, 3)])
 
 
@@ -87,13 +85,16 @@ def read_server(path: PathLike) -> Any:
 @contextmanager
 def _unpacking(path: PathLike, allowed: Callable[[str], bool]) -> Iterator[tuple[Any, Unpacker]]:
     with container.opened(path, "protocol") as opened:
-        stream = zlib.decompressobj()
-        try:
-            data = stream.decompress(opened.payload(), container.MAX_PAYLOAD_BYTES + 1)
-        except zlib.error as error:
-            raise FormatError(f"its arrays cannot be read ({error})") from error
-        container.check_payload(len(data))
-        yield opened.header, Unpacker(opened.header["nodes"], data, allowed)
+        yield opened.header, Unpacker(opened.header["nodes"], _arrays(opened), allowed)
+
+
+def _arrays(opened: container.Opened) -> bytes:
+    try:
+        data = zlib.decompressobj().decompress(opened.payload(), container.MAX_PAYLOAD_BYTES + 1)
+    except zlib.error as error:
+        raise FormatError(f"its arrays cannot be read ({error})") from error
+    container.check_payload(len(data))
+    return data
 
 
 def _check_fingerprint(header: Any, found: str) -> None:

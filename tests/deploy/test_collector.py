@@ -11,6 +11,8 @@ import pytest
 
 import ldpsim
 from ldpsim import FormatError, InputError, workloads
+from ldpsim.scenario.deployment import save_design
+from ldpsim.scenario.tasks import read_task
 from tests.scenarios import ldpsim_command, write_scenario
 
 TABLE = ldpsim.design(workloads.prefix(4), 1.0, "channel")
@@ -103,7 +105,7 @@ def test_memory_does_not_grow_with_the_messages():
 def test_text_messages_are_read_as_people_save_them():
     name = TABLE.randomizer.fingerprint
     Path("messy").write_bytes(
-        f"\ufeff# {name}\r\n 1 \r\n\r\n2.0\r\nx\r\n-1\r\n999999\r\n1".encode()
+        f"\ufeff# {name}\r\n 1 \r\n\r\n2.0\r\noops\r\n-1\r\n999999\r\n1".encode()
     )
     tally = ldpsim.aggregate(TABLE, "messy")
     assert (tally.sums[:3].tolist(), tally.count, tally.invalid) == ([0, 2, 1], 3, 3)
@@ -135,3 +137,39 @@ def test_the_client_in_the_docs_works_with_the_standard_library_alone(tmp_path):
     assert estimate.clients == 40_000
     # Six standard errors: p < 1e-8.
     assert (abs(estimate.values - [0.75, 0.75, 0.75, 1]) <= 6 * estimate.stderr + 1e-9).all()
+
+
+@pytest.mark.parametrize("start", ["", f"# {TABLE.randomizer.fingerprint} monday\n"])
+def test_a_log_that_has_grown_is_not_counted_again(start):
+    Path("log").write_text(start + "1\n" * 3000)
+    ldpsim.save(ldpsim.aggregate(TABLE, "log"), "so-far")
+    Path("log").write_text(start + "1\n" * 3001)
+    with pytest.raises(InputError, match="also in so-far"):
+        ldpsim.aggregate(TABLE, ["so-far", "log"])
+
+
+def test_nothing_is_lost_to_a_pipe_a_table_or_a_careless_output(tmp_path):
+    ldpsim.save(TABLE, "p")
+    Path("a.txt").write_text("1\n")
+    Path("b.txt").write_text("2\n")
+    Path("values").write_text("X\n1\n2\n")
+    for arguments, message in [
+        ("/dev/stdin", "a pipe"),
+        ("values", "a table of values"),
+        ("--out a.txt b.txt", "other data"),
+    ]:
+        refused = ldpsim_command("aggregate", "p", *arguments.split(), cwd=tmp_path, input="1\n")
+        assert (refused.returncode, message in refused.stderr) == (2, True)
+
+
+def test_design_never_deploys_more_epsilon_than_the_scenario_has(tmp_path):
+    def designed(**keys):
+        task = read_task(write_scenario(tmp_path, **keys))
+        return save_design(task, "p", None, None).epsilon
+
+    np.savetxt("q.csv", (np.eye(8) + 1) / 9, delimiter=",")
+    with pytest.raises(ldpsim.PrivacyError, match=r"0\.693"):
+        designed(methods={"channel": "q.csv"}, epsilon=0.1)
+    assert designed(methods="grr", task={"cohorts": [{"share": 1, "epsilon": 0.1}]}) == 0.1
+    with pytest.raises(InputError, match="a different protocol"):
+        designed(methods="grr", epsilon=0.1, population={"file": "t.csv", "id": "who"})
