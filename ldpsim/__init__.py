@@ -40,7 +40,7 @@ _HOMES = {
     "aggregate": "deploy.collector",
     "design": "protocols",
     "from_channel": "protocols",
-    "heavy_hitters": "protocols.strings",
+    "heavy_hitters": "protocols.strings.heavy",
     "load": "deploy.saving",
     "load_randomizer": "deploy.device",
     "plan": "protocols",

@@ -33,6 +33,17 @@ def generator(rng: Rng = None) -> np.random.Generator:
         raise InputError(f"rng must be None, a seed or a Generator, not {rng!r}") from error
 
 
+def noise_generator(rng: Rng = None) -> np.random.Generator:
+    """As `generator`, but never the stream that the same seed gave the data.
+
+    With one stream for both, a client's coins would be a function of their value.
+    """
+    source = generator(rng)
+    if isinstance(source.bit_generator, np.random.PCG64):
+        return np.random.default_rng(random_words(source, 2))
+    return source
+
+
 def random_words(rng: np.random.Generator, size: int) -> Ints:
     """Uniform 64-bit words."""
     return rng.integers(1 << 64, size=size, dtype=np.uint64)

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ldpsim.accounting.epsilon import largest_ratio, log_ratio
 from ldpsim.arrays import Floats, Ints
-from ldpsim.channels.base import Channel, check_listable, index_type, require
+from ldpsim.channels.base import Channel, check_listable, require
 from ldpsim.randomness import TOTAL
 
 MOST_SIGNS = 16
@@ -50,14 +49,6 @@ class Ball(Channel):
     @property
     def outcomes(self) -> int:
         return self.size
-
-    @property
-    def bits(self) -> int:
-        return self.signs
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return index_type(self.size)
 
     @cached_property
     def flips(self) -> Ints:

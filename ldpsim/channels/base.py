@@ -27,14 +27,16 @@ class Channel(ABC):
         """The ε of the probabilities that are really sampled, rounded up."""
 
     @property
-    @abstractmethod
     def bits(self) -> int:
-        """How many bits a message needs."""
+        """How many bits a message needs. A channel with no `outcomes` says so itself."""
+        assert self.outcomes
+        return index_bits(self.outcomes)
 
     @property
-    @abstractmethod
     def dtype(self) -> np.dtype[Any]:
         """The type of a message's entries."""
+        assert self.outcomes
+        return index_type(self.outcomes)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -198,14 +198,17 @@ class Choice(Channel):
         if self._starts is not None:
             chosen = np.searchsorted(self._starts, messages, side="right") - 1
         else:
-            chosen = np.ascontiguousarray(messages[:, : _PART.itemsize]).view(_PART)[:, 0]
+            messages = np.ascontiguousarray(messages)
+            chosen = messages[:, : _PART.itemsize].view(_PART)[:, 0].copy()
         for number, rows in groups(chosen, len(self.parts)):
             part = self.parts[number]
             if self._starts is not None:
                 yield number, rows, (messages[rows] - self._starts[number]).astype(part.dtype)
             else:
-                body = messages[rows, _PART.itemsize : _PART.itemsize + _length(part)]
-                yield number, rows, body.view(part.dtype).reshape(len(rows), *part.shape)
+                # `take` copies whole rows, several times faster than indexing does.
+                body = messages.take(rows, axis=0)[:, _PART.itemsize :][:, : _length(part)]
+                inner = np.ascontiguousarray(body).view(part.dtype)
+                yield number, rows, inner.reshape(len(rows), *part.shape)
 
     def valid(self, messages: Array) -> Bools:
         if self.outcomes:
@@ -213,8 +216,10 @@ class Choice(Channel):
         valid = np.zeros(len(messages), bool)
         for number, rows, inner in self.unwrap(messages):
             part = self.parts[number]
-            padding = messages[rows, _PART.itemsize + _length(part) :]
-            valid[rows] = part.valid(inner) & ~padding.any(axis=1)
+            fine, end = part.valid(inner), _PART.itemsize + _length(part)
+            if end < self.shape[0]:
+                fine = fine & ~messages.take(rows, axis=0)[:, end:].any(axis=1)
+            valid[rows] = fine
         return valid
 
     def probabilities_at(self, inputs: Ints) -> Floats:

@@ -125,14 +125,6 @@ class Hadamard(SupportChannel):
     def outcomes(self) -> int:
         return 2 * self.rows
 
-    @property
-    def bits(self) -> int:
-        return index_bits(self.outcomes)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return index_type(self.outcomes)
-
     def probabilities(self) -> Floats:
         check_listable(self.outcomes, self.size)
         lies = np.bitwise_count(np.arange(self.outcomes)[:, None] & 2 * np.arange(self.size) + 1)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from ldpsim.channels.base import (
     Support,
     SupportChannel,
     check_listable,
-    index_bits,
-    index_type,
     require,
 )
 from ldpsim.channels.geometry import hyperplane, points, prime_factors
@@ -81,14 +78,6 @@ class Projective(SupportChannel):
     @property
     def outcomes(self) -> int:
         return self.through(0)
-
-    @property
-    def bits(self) -> int:
-        return index_bits(self.outcomes)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return index_type(self.outcomes)
 
     def probabilities(self) -> Floats:
         check_listable(self.outcomes, self.size)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -92,14 +91,6 @@ class Rounded(Channel):
     @property
     def outcomes(self) -> int | None:
         return self.inner.outcomes
-
-    @property
-    def bits(self) -> int:
-        return self.inner.bits
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.inner.dtype
 
     def scaled(self, inputs: Ints) -> Ints:
         """(magnitudes, clients): each input's place on the grid, times its top."""

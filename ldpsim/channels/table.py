@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ldpsim.accounting.epsilon import LARGEST_SAMPLED, log_ratio
 from ldpsim.arrays import Floats, Ints
-from ldpsim.channels.base import Channel, index_bits, index_type, require
+from ldpsim.channels.base import Channel, require
 from ldpsim.errors import InputError
 from ldpsim.randomness import TOTAL, integer_weights
 
@@ -61,14 +60,6 @@ class Table(Channel):
             self.weights.max(axis=1).tolist(), self.weights.min(axis=1).tolist(), strict=True
         )
         return max(log_ratio(high, low) for high, low in rows)
-
-    @property
-    def bits(self) -> int:
-        return index_bits(self.outcomes)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return index_type(self.outcomes)
 
     def probabilities(self) -> Floats:
         return self.weights / TOTAL

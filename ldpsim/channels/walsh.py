@@ -113,14 +113,6 @@ class Wavelet(Channel):
     def outcomes(self) -> int:
         return self.nodes.outcomes
 
-    @property
-    def bits(self) -> int:
-        return self.nodes.bits
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.nodes.dtype
-
     def probabilities(self) -> Floats:
         left = self.nodes.probabilities()
         return np.stack([left, left[np.arange(self.outcomes) ^ 1]], axis=2).reshape(len(left), -1)

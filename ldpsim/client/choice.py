@@ -25,7 +25,7 @@ class _Batch:
 
     def read(self, codes: Ints, rows: Ints, ranks: Ints) -> Ints:
         if self.columns is None:
-            return self.view.read(codes[rows])
+            return self.view.read(codes.take(rows, axis=0))
         return self.view.read(codes[rows, self.columns[ranks].T].T)
 
 
@@ -40,8 +40,14 @@ def _(channel: Choice, inputs: Ints, rng: np.random.Generator) -> Array:
         for start in range(0, len(rows), step := chunk_size(batch.part)):
             some = rows[start : start + step]
             values = batch.read(inputs, some, ranks[chosen[some]])
-            messages[some] = channel.wrap(chosen[some], sample(batch.part, values, rng))
+            sent = channel.wrap(chosen[some], sample(batch.part, values, rng))
+            _whole(messages)[some] = _whole(sent)
     return messages
+
+
+def _whole(messages: Array) -> Array:
+    """Rows of bytes as one item each, which numpy moves several times faster."""
+    return messages.view(f"V{messages.shape[1]}")[:, 0] if messages.ndim > 1 else messages
 
 
 @chunk_size.register

@@ -11,7 +11,7 @@ from ldpsim.arrays import Array, Floats, Ints
 from ldpsim.channels import Channel
 from ldpsim.channels.base import check_listable
 from ldpsim.domain import Domain
-from ldpsim.randomness import Rng, generator
+from ldpsim.randomness import Rng, noise_generator
 from ldpsim.transcript import Transcript, fingerprint
 
 # Clients are randomized in chunks whose working arrays stay in the processor's cache.
@@ -53,7 +53,7 @@ class Randomizer:
 
     def randomize_codes(self, codes: Ints, rng: Rng = None) -> Transcript:
         """As `randomize`, for values that the domain has already encoded."""
-        channel, source = self.parameters, generator(rng)
+        channel, source = self.parameters, noise_generator(rng)
         inputs = channel.inputs(self.domain, codes)
         messages = np.empty((len(inputs), *channel.shape), channel.dtype)
         step = chunk_size(channel)

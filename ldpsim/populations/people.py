@@ -7,6 +7,7 @@ from ldpsim.randomness import Rng, generator
 def one_row_each(ids: Array, rng: Rng = None) -> Ints:
     """For each person, in a random order, the number of one of their rows, chosen at random.
 
+    >>> import numpy as np
     >>> sorted(one_row_each(np.array(["a", "b", "a"]), rng=1).tolist()) in ([0, 1], [1, 2])
     True
     """

@@ -23,7 +23,6 @@ from ldpsim.workloads import Workload, as_workload
 _TIE = 1 + 1e-9
 # This near the lower bound, no slow method is worth its time.
 _AT_THE_LIMIT = 1 + 1e-6
-_STRUCTURED = ("public", "blocks")
 
 
 def design(
@@ -120,9 +119,11 @@ def applicable(request: Request, methods: Iterable[str]) -> Iterator[Protocol]:
 def best(request: Request, without: Iterable[str] = ()) -> Protocol:
     """The protocol with the least risk, and of equal ones, that with the shortest messages."""
     methods = {name: m for name, m in METHODS.items() if m.automatic and name not in without}
-    found = list(applicable(request, [name for name in _STRUCTURED if methods.pop(name, None)]))
+    found = list(applicable(request, [name for name, m in methods.items() if m.structured]))
     if not found or _whole_may_win(request, found):
-        found += applicable(request, [name for name, m in methods.items() if not m.slow])
+        found += applicable(
+            request, [n for n, m in methods.items() if not m.structured and not m.slow]
+        )
         if request.prior is not None or all(each.overhead > _AT_THE_LIMIT for each in found):
             found += applicable(request, [name for name, m in methods.items() if m.slow])
     if not found:

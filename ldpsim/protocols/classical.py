@@ -18,7 +18,7 @@ from ldpsim.channels.hashing import MOST_BUCKETS, Hadamard, Hash
 from ldpsim.channels.projective import MOST_POINTS, Projective
 from ldpsim.errors import NotApplicableError
 from ldpsim.protocols.members import best_members, vote_variances
-from ldpsim.protocols.request import Method, Request
+from ldpsim.protocols.request import Request
 from ldpsim.randomness import TOTAL
 from ldpsim.server import Decoder, SupportDecoder, TableDecoder
 from ldpsim.server.projective import ProjectiveDecoder, wide_queries
@@ -131,8 +131,10 @@ def _check_length(channel: SupportChannel) -> None:
         )
 
 
-def _method(choose: Callable[[int, Request], SupportChannel], most: int = MOST_VALUES) -> Method:
-    """The method that decodes the votes of the channel that `choose` gives."""
+def by_votes(
+    choose: Callable[[int, Request], SupportChannel], most: int = MOST_VALUES
+) -> Callable[[Request], Decoder]:
+    """The designer that decodes the votes of the channel that `choose` gives."""
 
     def design(request: Request) -> Decoder:
         queries = request.flat(most)
@@ -144,17 +146,4 @@ def _method(choose: Callable[[int, Request], SupportChannel], most: int = MOST_V
             return ProjectiveDecoder(channel, queries)
         return SupportDecoder(channel, queries)
 
-    return Method(design)
-
-
-METHODS = {
-    "grr": _method(grr),
-    "sue": _method(sue),
-    "oue": _method(oue),
-    "the": _method(the),
-    "hadamard": _method(hadamard),
-    "blh": _method(blh, MOST_HASHED_VALUES),
-    "olh": _method(olh, MOST_HASHED_VALUES),
-    "subset": _method(subset),
-    "projective": _method(projective),
-}
+    return design

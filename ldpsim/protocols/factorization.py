@@ -9,7 +9,7 @@ from ldpsim.channels.cap import GaussianCap, best_threshold
 from ldpsim.protocols.request import Request
 from ldpsim.server import CapDecoder
 
-MOST_VALUES = 4096
+MOST_VALUES = 2048
 
 
 def gamma2(request: Request) -> CapDecoder:

@@ -1,15 +1,47 @@
 """The table of local methods."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 from ldpsim.protocols import blocks, classical, designed, factorization, numbers, ranges, strings
-from ldpsim.protocols.request import Method
+from ldpsim.protocols.classical import by_votes
+from ldpsim.protocols.request import Request
+from ldpsim.server import Decoder
+
+
+@dataclass(frozen=True)
+class Method:
+    """A designer, and when `auto` tries it.
+
+    The `structured` ones come first, since they never write out a product of attributes. The
+    `slow` ones come last, and only while there is something to gain.
+    """
+
+    design: Callable[[Request], Decoder]
+    structured: bool = False
+    slow: bool = False
+    automatic: bool = True
+
 
 METHODS: dict[str, Method] = {
-    **classical.METHODS,
-    **ranges.METHODS,
-    **numbers.METHODS,
-    **strings.METHODS,
-    **blocks.METHODS,
+    "grr": Method(by_votes(classical.grr)),
+    "sue": Method(by_votes(classical.sue)),
+    "oue": Method(by_votes(classical.oue)),
+    "the": Method(by_votes(classical.the)),
+    "hadamard": Method(by_votes(classical.hadamard)),
+    "blh": Method(by_votes(classical.blh, classical.MOST_HASHED_VALUES)),
+    "olh": Method(by_votes(classical.olh, classical.MOST_HASHED_VALUES)),
+    "subset": Method(by_votes(classical.subset)),
+    "projective": Method(by_votes(classical.projective)),
+    "hierarchical": Method(ranges.hierarchical),
+    "haar": Method(ranges.haar),
+    "fourier": Method(ranges.fourier),
+    "rounding": Method(numbers.rounding, structured=True),
+    "sketch": Method(strings.sketch, structured=True),
+    "blocks": Method(blocks.blocks, structured=True),
+    "public": Method(blocks.public, structured=True),
     "gamma2": Method(factorization.gamma2, slow=True),
-    "textbook": Method(factorization.textbook, slow=True),
     "channel": Method(designed.channel, slow=True),
+    # `gamma2` is the same mechanism with better parameters.
+    "textbook": Method(factorization.textbook, automatic=False),
 }

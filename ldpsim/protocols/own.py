@@ -14,6 +14,7 @@ from ldpsim.arrays import Floats, Ints
 from ldpsim.channels import Table
 from ldpsim.errors import InputError, LimitError, NotApplicableError, PrivacyError
 from ldpsim.estimate import Estimate, Noise
+from ldpsim.names import counted
 from ldpsim.populations import Population
 from ldpsim.protocols.methods import METHODS
 from ldpsim.protocols.priors import tuned_decoder
@@ -183,7 +184,7 @@ def _protocol(name: str, table: Table, request: Request) -> Protocol:
     values = request.workload.domain.size
     if table.size != values:
         raise NotApplicableError(
-            f"the channel has {table.size:,} columns, but the questions are on {values:,} values"
+            f"the channel has {table.size:,} columns, but the domain has {counted(values)}"
         )
     if table.size > MOST_VALUES or table.weights.size > MOST_ENTRIES:
         raise LimitError(

@@ -94,8 +94,9 @@ class Protocol:
         if population:
             least, most = self.workload.limits
             variances = variances + (most - least) ** 2 / 4
-        spread = np.maximum(2 * (variances + scales * alpha), 1e-100 * alpha**2)
-        return 2 * float(np.exp(-clients * alpha**2 / spread).sum())
+        with np.errstate(over="ignore"):
+            spread = np.maximum(2 * (variances / alpha + scales) / alpha, 1e-100)
+        return 2 * float(np.exp(-clients / spread).sum())
 
     def clients_needed(self, alpha: float, beta: float = 0.05, *, population: bool = False) -> int:
         """Enough clients for every answer to be within `alpha`, with probability 1 − `beta`."""

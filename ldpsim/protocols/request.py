@@ -1,11 +1,10 @@
 """What a designer is asked for."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from ldpsim.arrays import Floats
 from ldpsim.errors import NotApplicableError
-from ldpsim.server import Decoder
+from ldpsim.names import counted
 from ldpsim.workloads import Queries, Workload
 
 OBJECTIVES = ("max", "total")
@@ -29,18 +28,9 @@ class Request:
         """The queries on the whole domain, for a method that handles at most `most` values."""
         size = self.workload.domain.size
         if size > most:
-            raise NotApplicableError(f"it handles at most {most:,} values, not {size:,}")
+            raise NotApplicableError(f"it handles at most {most:,} values, not {counted(size)}")
         return self.workload.queries
 
     def matrix(self, most: int) -> Floats:
         """The same queries written out, each times its weight."""
         return self.flat(most).rows() * self.workload.weights[:, None]
-
-
-@dataclass(frozen=True)
-class Method:
-    """A designer. `auto` tries the `slow` ones last, and only while there is something to gain."""
-
-    design: Callable[[Request], Decoder]
-    slow: bool = False
-    automatic: bool = True

@@ -12,7 +12,7 @@ from ldpsim.domain import Domain
 from ldpsim.errors import InputError
 from ldpsim.scenario.document import OneOrMany, Real, Spec, Typed, Whole
 from ldpsim.scenario.population_spec import one_key
-from ldpsim.workloads import Workload
+from ldpsim.workloads import Block, Intervals, Workload
 from ldpsim.workloads.workload import check_query_count
 
 Names = OneOrMany[Typed]
@@ -111,7 +111,8 @@ class WorkloadSpec(Spec):
             case "hierarchy":
                 return workloads.hierarchy(self.hierarchy, some(self.over))
         matrix = tables.read_matrix(file(str(self.matrix)))
-        return workloads.from_matrix(matrix.values, some(self.over), matrix.row_names)
+        over = some(self.over)
+        return workloads.from_matrix(matrix.for_values(over), over, matrix.row_names)
 
     def _ranges(self, domain: Domain) -> Workload:
         if self.between is not None:
@@ -121,4 +122,5 @@ class WorkloadSpec(Spec):
         check_query_count(self.random)
         (attribute,) = domain
         ends = np.sort(np.random.default_rng(0).integers(attribute.levels, size=(self.random, 2)))
-        return workloads.ranges(domain, [list(map(attribute.value, pair)) for pair in ends])
+        queries = Intervals(ends[:, 0], ends[:, 1] + 1, attribute.size)
+        return Workload(domain, (Block(domain.names, queries, "ranges"),))

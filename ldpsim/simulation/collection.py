@@ -13,7 +13,7 @@ from ldpsim.errors import LimitError, NotApplicableError
 from ldpsim.estimate import Estimate, Noise
 from ldpsim.populations import Population
 from ldpsim.protocols import Protocol
-from ldpsim.randomness import Rng, generator
+from ldpsim.randomness import Rng, noise_generator
 from ldpsim.simulation.shortcuts import Shortcut, cost_of_client, shortcut
 from ldpsim.transcript import Tally
 
@@ -37,13 +37,13 @@ def simulate(
     array([0.55, 0.27, 0.18])
     """
     if _is_scaled(protocol, clients, clients.clients, mode):
-        return _scaled(protocol, clients, generator(rng))
+        return _scaled(protocol, clients, noise_generator(rng))
     return protocol.aggregator.estimate(collect(protocol, clients, rng, mode))
 
 
 def collect(protocol: Protocol, clients: Population, rng: Rng = None, mode: Mode = "auto") -> Tally:
     """The tally of `clients`: by their messages, drawn at once, or whichever is quicker."""
-    clients, source = clients.select(protocol.workload.domain), generator(rng)
+    clients, source = clients.select(protocol.workload.domain), noise_generator(rng)
     channel = protocol.randomizer.parameters
     found = _choose(channel, len(clients.rows), clients.clients, mode)
     if found is None:

@@ -8,6 +8,7 @@ import numpy as np
 from ldpsim.arrays import Array
 from ldpsim.channels import BitVector, Subset
 from ldpsim.channels.base import pack
+from ldpsim.errors import LimitError
 from ldpsim.populations import Population
 from ldpsim.protocols import Protocol
 from ldpsim.server import CapDecoder, FlatDecoder, TableDecoder
@@ -19,7 +20,13 @@ _CANDIDATES = 2048
 
 def worst_case(protocol: Protocol) -> Population:
     """Everyone holds the value on which the protocol reaches its `risk`."""
-    variance = protocol.variance() * protocol.workload.weights[:, None] ** 2
+    try:
+        variance = protocol.variance() * protocol.workload.weights[:, None] ** 2
+    except LimitError as error:
+        raise LimitError(
+            "these questions have too many values to search for the worst. Their predicted error "
+            "is already that of the worst case"
+        ) from error
     risks = variance.max(axis=0) if protocol.objective == "max" else variance.sum(axis=0)
     domain = protocol.workload.domain
     return Population(domain, domain.unflatten([risks.argmax()]), np.ones(1))
@@ -28,10 +35,9 @@ def worst_case(protocol: Protocol) -> Population:
 def highest_value(workload: Workload, query: int, clients: Population) -> Population:
     """The same clients, changed to hold a value on which one query is largest."""
     block, place = next(each for each in workload.sections() if query < each[1].stop)
-    cell = block.queries.rows(np.array([query - place.start])).argmax()
-    columns = [clients.domain.column(name) for name in block.attributes]
-    rows = clients.rows.copy()
-    rows[:, columns] = workload.domain.select(block.attributes).unflatten(cell)
+    part, rows = workload.domain.select(block.attributes), clients.rows.copy()
+    columns = [clients.domain.column(each.name) + at for each in part for at in range(each.width)]
+    rows[:, columns] = block.queries.highest(part, query - place.start)
     return replace(clients, rows=rows)
 
 

@@ -12,7 +12,7 @@ from ldpsim.arrays import Floats, Ints
 from ldpsim.errors import InputError
 from ldpsim.populations import Population
 from ldpsim.protocols import Protocol
-from ldpsim.randomness import Rng, generator
+from ldpsim.randomness import Rng, noise_generator
 from ldpsim.simulation.collection import Mode, collect
 from ldpsim.simulation.extremes import highest_value, most_damaging
 from ldpsim.transcript import Tally
@@ -59,7 +59,7 @@ class Faults:
         self, protocol: Protocol, clients: Population, rng: Rng = None, mode: Mode = "auto"
     ) -> Tally:
         """The tally that reaches the server."""
-        source = generator(rng)
+        source = noise_generator(rng)
         dishonest = source.binomial(clients.weights, self.dishonest)
         honest = source.binomial(clients.weights - dishonest, self.reporting(clients))
         twice = source.binomial(honest, self.duplicates)

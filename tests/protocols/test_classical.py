@@ -9,10 +9,11 @@ import ldpsim
 from ldpsim import workloads
 from ldpsim.channels import Subset
 from ldpsim.errors import NotApplicableError
-from ldpsim.protocols.classical import METHODS
 from ldpsim.server import SupportDecoder
 
 RANDOM = workloads.from_matrix(np.random.default_rng(0).exponential(size=(5, 40)) ** 3)
+
+METHODS = ["grr", "sue", "oue", "the", "hadamard", "blh", "olh", "subset", "projective"]
 
 
 def total(method, size=64, epsilon=1.0, **options):

@@ -139,3 +139,12 @@ class TestCache:
     def test_designs_at_the_same_time_agree(self):
         with ThreadPoolExecutor(4) as pool:
             assert len({*pool.map(self.design, [1.0] * 4), self.design()}) == 1
+
+
+def test_the_seed_that_drew_the_data_can_seed_the_noise():
+    workload = workloads.marginals([2] * 4, 1)
+    values = (np.random.default_rng(0).random((200_000, 1)) < [0.2, 0.4, 0.6, 0.8]).astype(int)
+    protocol = ldpsim.design(workload, 1.0, "blocks")
+    estimate = protocol.aggregator.estimate(protocol.randomizer.randomize(values, rng=0))
+    truth = workload.answer(ldpsim.Population.of(workload.domain, values))
+    assert (abs(estimate.values - truth) < 6 * estimate.stderr).all()  # p < 1e-7

@@ -100,7 +100,7 @@ def test_the_total_is_minimax():
         ([[0.5, 0.5], [0.5, 0.5]], "rank 1 on 2 values"),
         ([[0.5, math.nan], [0.5, 0.5]], "finite"),
         ([0.5, 0.5], "2-D"),
-        (responses(3, 1), "3 columns, but the questions are on 2"),
+        (responses(3, 1), "3 columns, but the domain has 2"),
     ],
 )
 def test_a_bad_matrix_is_explained(matrix, problem):

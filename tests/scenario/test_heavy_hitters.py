@@ -39,7 +39,7 @@ def test_a_plan_gives_the_clients_for_a_share_and_back(tmp_path):
 @pytest.mark.parametrize(
     ("keys", "problem"),
     [
-        ({"methods": ["grr"]}, "unknown method 'grr'"),
+        ({"methods": ["grr"]}, "no method 'grr'"),
         ({"domain": {"word": {"min": 0, "max": 3}}}, "not declared as text"),
         ({"top": 0}, "top"),
     ],

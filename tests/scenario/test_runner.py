@@ -129,3 +129,50 @@ def test_every_shipped_scenario_runs(path, tmp_path):
     found = ldpsim.run_scenario(tmp_path / path.name, tmp_path)
     assert np.isfinite(found.results["value"]).any()
     assert "<img" in (tmp_path / "report.html").read_text()
+
+
+def test_a_matrix_is_read_by_its_header(tmp_path):
+    keys = {
+        "domain": {"x": {"values": ["a", "b", "c"]}},
+        "population": {"distribution": {"point": "a"}},
+        "task": {"workload": {"matrix": "w.csv"}},
+    }
+    (tmp_path / "w.csv").write_text("query,c,B,a\nis a,0,0,1\n")
+    assert set(run(tmp_path, **keys).estimates["truth"]) == {1}
+    (tmp_path / "w.csv").write_text("query,c,d,a\nis a,0,0,1\n")
+    with pytest.raises(InputError, match="no single column 'b'"):
+        run(tmp_path, **keys)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"task": {"faults": {"dropout": 0.9}}, "clients": [1, 1000]},
+        {"task": {"cohorts": [{"share": 1}, {"share": 1, "epsilon": 0.5}], "refine": "norm-sub"}},
+        {
+            "task": {"workload": {"mean": "x"}, "faults": {"dishonest": 0.1}},
+            "domain": {"x": {"min": 0, "max": 1, "real": True}},
+            "methods": "auto",
+        },
+        {
+            "task": {"faults": {"dropout": {"y": {1: 0.5}}}},
+            "domain": {"x": {"min": 0, "max": 3}, "y": {"min": 0, "max": 1}},
+            "population": {"distribution": "worst-case"},
+        },
+        {
+            "methods": ["grr", {"channel": "q.csv", "name": "clients"}],
+            "clients": list(range(1, 10)),
+        },
+        {
+            "methods": ["grr", "shuffled", "central-laplace"],
+            "delta": 1e-6,
+            "epsilon": 50,
+            "trials": 1,
+        },
+    ],
+)
+def test_odd_but_legal_scenarios_get_a_report(tmp_path, keys):
+    np.savetxt(tmp_path / "q.csv", (np.eye(8) + 1) / 9, delimiter=",")
+    found = ldpsim.run_scenario(write_scenario(tmp_path, **keys), tmp_path)
+    assert found.results["value"].notna().any()
+    assert "nan" not in (tmp_path / "report.html").read_text().split("base64")[0]

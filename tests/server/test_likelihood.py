@@ -43,7 +43,7 @@ def test_votes_give_the_limit_of_bayesian_updates(method):
     p, q = float(support.own), float(support.other)
     votes, table = q + (p - q) * protocol.decoder.histogram(tally), q + (p - q) * np.eye(8)
     updated = np.full(8, 1 / 8)
-    for _ in range(5000):
+    for _ in range(50_000):
         updated *= votes / (table @ updated) @ table
         updated /= updated.sum()
     assert shares == pytest.approx(updated, abs=1e-3)

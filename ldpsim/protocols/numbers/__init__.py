@@ -1,8 +1,5 @@
 """Means of bounded numbers."""
 
 from ldpsim.protocols.numbers.design import mean_bound, rounding
-from ldpsim.protocols.request import Method
 
-__all__ = ["METHODS", "mean_bound"]
-
-METHODS = {"rounding": Method(rounding)}
+__all__ = ["mean_bound", "rounding"]

@@ -1,8 +1,5 @@
 """Frequencies over an open vocabulary. The module `heavy` builds on whole protocols."""
 
-from ldpsim.protocols.request import Method
 from ldpsim.protocols.strings.sketch import frequency_bound, sketch
 
-__all__ = ["METHODS", "frequency_bound"]
-
-METHODS = {"sketch": Method(sketch)}
+__all__ = ["frequency_bound", "sketch"]

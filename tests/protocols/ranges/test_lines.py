@@ -86,7 +86,10 @@ def test_quantiles_of_a_long_odd_domain(method):
     assert abs(scores).max() < 7
     assert scores.std() > 0.5
     median = estimate.quantiles(0.5, level=1 - 1e-9).iloc[0]
-    assert 7000 < median["low"] <= np.median(values) <= median["high"] < 10_000
+    assert median["low"] <= np.median(values) <= median["high"]
+    # An end lies within the interval's 6.2 standard errors and the 7 above of the true rank.
+    ends = [median["low"], median["high"] - 1]
+    assert (abs(truth[ends] - 0.5) < 13.2 * estimate.stderr[ends]).all()
 
 
 def test_auto_takes_the_best_of_them_on_a_long_domain():

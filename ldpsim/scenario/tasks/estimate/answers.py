@@ -25,20 +25,28 @@ def answer_plots(workload: Workload, estimates: pd.DataFrame, about: str) -> Ite
     """`estimates` holds the listed queries in order, and then the summaries."""
     queries = listed(workload)
     linear, figures = estimates.iloc[: len(queries)], estimates.iloc[len(queries) :]
-    blocks = [(block, place) for block, place in workload.sections() if len(block) > 1]
-    if len(blocks) < len(workload.blocks) or len(blocks) > _MOST_PLOTS:
+    sections = list(workload.sections())
+    if all(block.kind == "mean" for block, _ in sections):
+        means = linear.iloc[[place.start for _, place in sections]]
+        for title, rows in ("Means", means), ("Variances", figures):
+            if len(rows):
+                yield Plot(title, about, partial(_overview, rows))
+        return
+    shown = [(block, place) for block, place in sections if len(block) > 1][:_MOST_PLOTS]
+    if len(shown) < len(sections):
         yield Plot("Every estimate against the truth", about, partial(_overview, linear))
-    for block, place in blocks[:_MOST_PLOTS]:
+    for block, place in shown:
         subject = " × ".join(block.attributes)
-        title = f"{_TITLES.get(block.kind, block.kind.capitalize())} of {subject}"
-        rows = linear.iloc[slice(*np.searchsorted(queries, [place.start, place.stop]))]
         if block.summary:
             count = len(_figures(workload, block))
             mine, figures = figures.iloc[:count], figures.iloc[count:]
             if pd.to_numeric(mine["truth"], errors="coerce").notna().any():
                 title = f"{type(block.summary).__name__} of {subject}"
                 yield Plot(title, about, partial(_intervals, mine))
-                continue
+                if len(block.attributes) > 1 or block.kind != "prefix":
+                    continue
+        title = f"{_TITLES.get(block.kind, block.kind.capitalize())} of {subject}"
+        rows = linear.iloc[slice(*np.searchsorted(queries, [place.start, place.stop]))]
         if block.kind == "marginal" and len(block.attributes) == 2 and len(rows) == len(block):
             yield Plot(title, about, partial(_heat_maps, workload, block, rows))
         elif len(rows):

@@ -112,7 +112,9 @@ class Designer:
     def _from_file(self, method: ChannelSpec) -> Protocol:
         from ldpsim.protocols.own import from_channel
 
-        matrix = tables.read_matrix(self.scenario.file(method.channel)).values
+        matrix = tables.read_matrix(self.scenario.file(method.channel)).for_values(
+            self.workload.domain
+        )
         objective = self.options["objective"]
         return from_channel(matrix, self.workload, objective, name=method.label)
 

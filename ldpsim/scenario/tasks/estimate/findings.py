@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ldpsim.accounting.epsilon import LARGEST_SAMPLED
+from ldpsim.errors import InputError
 from ldpsim.scenario import plots
 from ldpsim.scenario.report import number
 from ldpsim.scenario.task import Findings, Plot, Results
@@ -57,7 +59,9 @@ def findings(results: Results, workload: Workload, options: EstimateOptions) -> 
     contests = means.groupby([*setting, "trust"])[metric]
     best = (contests.rank(method="first") == 1) & (contests.transform("size") > 1)
     means["best"] = np.where(best, "best", "")
-    shown = _typical(means, setting)
+    if means[metric].isna().all():
+        raise InputError("every client dropped out of every trial")
+    shown = _typical(means[means[metric].notna()], setting)
     ranked = means[(means[setting] == shown[setting]).all(axis=1)].sort_values(
         metric, kind="stable"
     )
@@ -85,7 +89,9 @@ def _means(results: Results) -> pd.DataFrame:
     rows = results.results
     squared = rows["value"].mask(rows["metric"] == "rmse", rows["value"] ** 2)
     means = replace(results, results=rows.assign(value=squared)).means()
-    return means.assign(rmse=np.sqrt(means["rmse"]))
+    keys = [name for name in rows if name not in ("trial", "metric", "value")]
+    biases = rows[rows["metric"] == "bias"].groupby(keys)["value"].sem().rename("bias_error")
+    return means.assign(rmse=np.sqrt(means["rmse"])).join(biases, on=keys)
 
 
 def _details(means: pd.DataFrame) -> pd.DataFrame:
@@ -102,7 +108,7 @@ def _overview(means: pd.DataFrame, setting: list[str], metric: str, trust: str) 
     winners = means[(means["best"] == "best") & (means["trust"] == trust)]
     if not winners.empty:
         table[f"least {_HEADINGS[metric]}"] = winners.set_index(setting)["method"]
-    return table.reset_index().rename(columns={"epsilon": "ε"})
+    return table.rename_axis(index={"epsilon": "ε"}).reset_index(allow_duplicates=True)
 
 
 def _typical(means: pd.DataFrame, setting: list[str]) -> "pd.Series[Any]":
@@ -150,13 +156,14 @@ def _caveats(
     means: pd.DataFrame, lead: "pd.Series[Any]", options: EstimateOptions
 ) -> Iterator[str]:
     if math.isfinite(lead.get("overhead", math.nan)) and not options.cohorts:
-        yield f"{lead['method']} {limit_in_words(lead['overhead'])}."
+        yield f"{lead['method']} {limit_in_words(lead['overhead'], lead['epsilon'])}."
     if math.isfinite(lead.get("coverage", math.nan)):
         yield f"Its 95% intervals held the truth {lead['coverage']:.1%} of the time."
     if options.faults:
+        error = f" ± {number(2 * lead['bias_error'])}" if lead["bias_error"] > 0 else ""
         yield (
-            f"The faults shift its answer to “{lead['target']}” by {number(lead['bias'])}. On any "
-            f"data, they could shift it by at most {number(lead['worst_bias'])}."
+            f"The faults shift its answer to “{lead['target']}” by {number(lead['bias'])}{error}. "
+            f"On any data, they could shift it by at most {number(lead['worst_bias'])}."
         )
     if options.cohorts:
         yield "Each ε shown is the largest of any cohort."
@@ -172,12 +179,14 @@ def in_the_clear(workload: Workload) -> Iterator[str]:
         yield f"Clients may send {' and '.join(names)} in the clear. ε protects only the rest."
 
 
-def limit_in_words(overhead: float) -> str:
+def limit_in_words(overhead: float, epsilon: float) -> str:
     """How near a protocol is to the lower bound, rounded up.
 
-    >>> limit_in_words(1.094)
+    >>> limit_in_words(1.094, epsilon=1)
     'needs at most 1.1× the clients that any unbiased protocol needs'
     """
+    if epsilon > LARGEST_SAMPLED:
+        return f"is sampled at ε = {LARGEST_SAMPLED:g}, where its noise is already negligible"
     return f"needs at most {rounded_up(overhead):g}× the clients that any unbiased protocol needs"
 
 

@@ -12,7 +12,7 @@ from ldpsim.protocols.planning import plan_row
 from ldpsim.scenario.report import number
 from ldpsim.scenario.spec import ChannelSpec
 from ldpsim.scenario.task import Findings, Goal
-from ldpsim.scenario.tasks.estimate.contenders import Designer
+from ldpsim.scenario.tasks.estimate.contenders import CENTRAL, SHUFFLED, Designer
 from ldpsim.scenario.tasks.estimate.findings import in_the_clear, limit_in_words, rounded_up
 from ldpsim.scenario.tasks.estimate.options import EstimateOptions
 
@@ -31,7 +31,11 @@ def outlook(designer: Designer, options: EstimateOptions, goal: Goal) -> Finding
         raise InputError("give at most two of --epsilon, --clients and --alpha")
     spec, beta = designer.scenario.spec, goal.beta or options.beta
     alpha = goal.alpha or (None if goal.clients else options.alpha)
-    epsilons = [goal.epsilon] if goal.epsilon or (goal.clients and alpha) else spec.epsilon
+    epsilons = (
+        [goal.epsilon]
+        if goal.epsilon or (goal.clients and alpha)
+        else _epsilons(spec.epsilon, options)
+    )
     tables = []
     conclusion: list[str] = []
     for epsilon in epsilons:
@@ -46,10 +50,21 @@ def outlook(designer: Designer, options: EstimateOptions, goal: Goal) -> Finding
         if isinstance(method, ChannelSpec) and not (goal.clients and alpha):
             row = plan_row(designer.from_file(method), goal.clients, alpha, beta)
             tables.append(pd.DataFrame([row]))
+    trusting = [
+        m for m in spec.methods or () if isinstance(m, str) and m.startswith((SHUFFLED, CENTRAL))
+    ]
+    if trusting:
+        conclusion.append(f"A plan covers local methods. For {', '.join(trusting)}, use `run`.")
     table = pd.concat(tables).assign(overhead=lambda rows: rounded_up(rows["overhead"]))
     return Findings(
         [*conclusion, *in_the_clear(designer.workload)], table.rename(columns=_HEADINGS)
     )
+
+
+def _epsilons(swept: list[float], options: EstimateOptions) -> list[float]:
+    """Every ε that some client has."""
+    own = [cohort.epsilon for cohort in options.cohorts or ()] or [None]
+    return list(dict.fromkeys(each or epsilon for epsilon in swept for each in own))
 
 
 def _in_words(designer: Designer, table: pd.DataFrame, beta: float, goal: Goal) -> Iterator[str]:
@@ -60,7 +75,7 @@ def _in_words(designer: Designer, table: pd.DataFrame, beta: float, goal: Goal) 
         f"answer within {number(best['alpha'])}, with probability {100 * (1 - beta):g}%."
     )
     if math.isfinite(best["overhead"]):
-        sentence += f" It {limit_in_words(best['overhead'])}."
+        sentence += f" It {limit_in_words(best['overhead'], best['epsilon'])}."
     if auto.method != best["method"]:
         sentence += f" auto goes by the variance, and picks {auto.method}."
     yield sentence

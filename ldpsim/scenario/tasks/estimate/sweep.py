@@ -11,7 +11,7 @@ import numpy as np
 from ldpsim import checks
 from ldpsim.domain import Domain
 from ldpsim.errors import InputError, NotApplicableError
-from ldpsim.populations import Population, mixture
+from ldpsim.populations import Population, independent, mixture, uniform
 from ldpsim.scenario.population_spec import PopulationSpec
 from ldpsim.scenario.scenario import Scenario
 from ldpsim.scenario.spec import ChannelSpec
@@ -118,7 +118,9 @@ class Sweep:
         def worst() -> Population:
             if contender is None or contender.protocol is None:
                 raise NotApplicableError("only local and shuffled methods have a worst case")
-            return worst_case(contender.protocol)
+            asked = contender.protocol.workload.domain
+            others = [uniform(each) for each in self._domain if each.name not in asked]
+            return independent([worst_case(contender.protocol), *others])
 
         spec = self._spec(cohort)
         if spec.adapts or id(spec) not in self._populations:

@@ -43,12 +43,13 @@ class EstimateTrial:
             replace(trial, clients=each.clients).draw(each.population) for each in self.cohorts
         ]
         start = time.process_time()
-        estimate = pool(
-            [
-                self._release(cohort.contender, clients, trial.noise)
-                for cohort, clients in zip(self.cohorts, drawn, strict=True)
-            ]
-        )
+        each = zip(self.cohorts, drawn, strict=True)
+        released = [
+            self._release(cohort.contender, clients, trial.noise) for cohort, clients in each
+        ]
+        if not any(released):
+            return Outcome(dict.fromkeys(["max_error", "rmse", "coverage", "bias"], np.nan))
+        estimate = pool([found for found in released if found])
         if self.refine:
             estimate = getattr(estimate, self.refine.replace("-", "_"))()
         seconds = time.process_time() - start
@@ -72,11 +73,12 @@ class EstimateTrial:
 
     def _release(
         self, contender: Contender, clients: Population, rng: np.random.Generator
-    ) -> Estimate:
+    ) -> Estimate | None:
+        """The cohort's estimate, unless everyone in it dropped out."""
         if self.faults is None or contender.protocol is None:
             return contender.release(clients, rng)
         tally = self.faults.collect(contender.protocol, clients, rng, self.mode)
-        return contender.protocol.aggregator.estimate(tally)
+        return contender.protocol.aggregator.estimate(tally) if tally.count else None
 
     def _table(self, estimate: Estimate, truth: Floats, low: Floats, high: Floats) -> pd.DataFrame:
         columns = {"truth": truth, "estimate": estimate.values, "low": low, "high": high}
