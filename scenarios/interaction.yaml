@@ -5,13 +5,13 @@ name: Interaction against one round
 task:
   kind: adaptive
   experiment: interaction
-  size: [4, 8, 16, 32, 64]
+  size: [4, 16, 32, 64, 128]
   points: hard
   alpha: 0.1
   beta: 0.1
 
 methods: [interactive, one-round]
 epsilon: 1
-clients: [500, 1000, 2000, 4000, 8000, 16_000]
-trials: 200
+clients: [1000, 2500, 6000, 12_000, 20_000, 40_000]
+trials: 100
 seed: 1

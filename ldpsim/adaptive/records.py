@@ -97,8 +97,7 @@ class Query:
                 "`predicted == labels`, and not their mean"
             )
         shares = (values.ravel().clip(self.low, self.high) - self.low) / (self.high - self.low)
-        shares[np.isnan(shares)] = 0.5
-        return shares
+        return np.where(np.isnan(shares), 0.5, shares)
 
 
 def _table(name: str, table: Any) -> Any:

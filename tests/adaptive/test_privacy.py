@@ -103,7 +103,7 @@ def test_audit_passes_and_fails_too_little_noise(release, factor, monkeypatch):
         return [release(data, rng) for _ in range(runs)]
 
     def audit():
-        return audited_epsilon(mechanism, FIRST, SECOND, runs=600)
+        return audited_epsilon(mechanism, FIRST, SECOND, runs=1000)
 
     assert weakened(audit, 1) <= 1 < weakened(audit, factor)
 

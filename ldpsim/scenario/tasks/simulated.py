@@ -1,7 +1,7 @@
 """What the tasks that draw their own records share."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
@@ -17,10 +17,13 @@ def check_simulated(scenario: Scenario) -> None:
 
 
 def contenders(
-    scenario: Scenario, trusts: Mapping[str, str], epsilon: float | None = None
+    scenario: Scenario,
+    trusts: Mapping[str, str],
+    epsilon: float | None = None,
+    default: Iterable[str] = (),
 ) -> Iterator[tuple[str, str, float]]:
     """Each method with its trust model and each ε, which is infinite where there is no privacy."""
-    for number, method in enumerate(scenario.methods(*trusts)):
+    for number, method in enumerate(scenario.methods(*(default or trusts))):
         with scenario.at("methods", number):
             trust = trusts[checks.one_of("method", method, trusts)]
         epsilons = [epsilon] if epsilon else scenario.spec.epsilon

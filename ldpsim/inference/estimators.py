@@ -1,0 +1,190 @@
+"""Estimators for a one-parameter family, whose error follows the local rate at the true θ.
+
+Each finds the median privately, releases the mean of T clipped to a window there, and solves for
+the θ that has this clipped mean. So clipping adds no bias, and the noise fits the scale at θ.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ldpsim import checks
+from ldpsim.arrays import Floats
+from ldpsim.errors import InputError, LimitError
+from ldpsim.inference.bits import bits_at
+from ldpsim.inference.families import Family, Gaussian, Range
+from ldpsim.inference.laws import as_records
+from ldpsim.inference.plans import (
+    CANDIDATES,
+    NARROW,
+    SCALES,
+    Plan,
+    Search,
+    central_plan,
+    local_plan,
+)
+from ldpsim.inference.simple import epsilon_under
+from ldpsim.inference.sources import Curator, DrawnClients, RealClients, Sample, Source
+from ldpsim.populations.population import check_clients
+from ldpsim.randomness import Rng, generator
+
+REGIMES = ("auto", "high", "low")
+MAX_SIMULATED = 10**9
+
+# The median of |Z|, for a standard normal Z.
+_QUARTILE = 0.6744897501960817
+# Up to here a simulation draws each record, and above it, counts in 20√n cells.
+_ONE_BY_ONE = 10_000
+_CHUNK_ENTRIES = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """An estimator of θ. Make one with `estimator`."""
+
+    family: Family
+    epsilon: float
+    trust: str
+    within: Range
+    regime: str
+
+    def plan(self, records: float) -> Plan:
+        """The regime for this many records, and how the budget is divided."""
+        count = check_clients(records)
+        if self.trust == "none":
+            return Plan("none", math.inf)
+        if self.trust == "local":
+            return local_plan(self._search, count, self.epsilon)
+        return central_plan(self._search, count, self.epsilon, self.regime)
+
+    def estimate(self, records: Any, rng: Rng = None) -> float:
+        """The estimate from one column of records. Each call spends ε."""
+        values, rng = self.family.statistics(as_records(records)), generator(rng)
+        plan = self.plan(len(values))
+        if self.trust == "local":
+            return float(self._run(RealClients(values, bits_at(self.epsilon), rng), plan)[0])
+        return float(self._central([Sample(*np.unique(values, return_counts=True))], plan, rng)[0])
+
+    def simulate(
+        self,
+        theta: float,
+        records: float,
+        trials: int,
+        rng: Rng = None,
+        *,
+        truth: Family | None = None,
+    ) -> Floats:
+        """Estimates from independent samples at θ, of the family `truth` if that is another."""
+        count, trials, rng = check_clients(records), checks.whole("trials", trials), generator(rng)
+        plan, truth = self.plan(count), truth or self.family
+        theta = truth.inside(theta, truth.limits)
+        law = truth.at(theta)
+        if self.trust == "local":
+            bits = bits_at(self.epsilon)
+            return self._run(DrawnClients(truth, theta, trials, count, bits, rng), plan)
+        if count > MAX_SIMULATED:
+            raise LimitError(f"a simulated sample has a limit of {MAX_SIMULATED:.0e} records")
+        grouped = truth.spacing or count > _ONE_BY_ONE
+        values, masses = truth.cells(theta, 20 * math.isqrt(count) + 20)
+        step, found = max(_CHUNK_ENTRIES // (len(values) if grouped else count), 1), []
+        for size in np.diff([*range(0, trials, step), trials]):
+            if grouped:
+                samples = [Sample(values, row) for row in rng.multinomial(count, masses, size)]
+            else:
+                drawn = truth.statistic(law.rvs((size, count), random_state=rng))
+                samples = [Sample(row, np.broadcast_to(1.0, count)) for row in np.sort(drawn)]
+            found.append(self._central(samples, plan, rng))
+        return np.concatenate(found)
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search.of(self.family, self.within)
+
+    @cached_property
+    def _candidates(self) -> tuple[Floats, Floats, Floats]:
+        """Values of θ, each with the chance of {T > E T}: Scheffé's set against its neighbours."""
+        thetas = np.linspace(*self.within, CANDIDATES)
+        cuts = self.family.mean(thetas)
+        return thetas, cuts, self.family.above(thetas, cuts)
+
+    def _central(self, samples: list[Sample], plan: Plan, rng: np.random.Generator) -> Floats:
+        if plan.selects:
+            thetas, cuts, shares = self._candidates
+            return thetas[Curator(samples, self.epsilon, rng).select(cuts, shares, plan.final)]
+        if self.trust == "central":
+            return self._run(Curator(samples, self.epsilon, rng), plan)
+        means = [each.values @ each.counts / each.counts.sum() for each in samples]
+        return self.family.with_mean(np.array(means), self.within)
+
+    def _run(self, source: Source, plan: Plan) -> Floats:
+        family, within = self.family, self.within
+        if not plan.locate:
+            ends = np.tile(within, (source.size, 1)).T
+            lows, highs = _window(family, ends, plan.width)
+            window = lows.min(axis=0), highs.max(axis=0)
+            return family.with_share(source.share(*window, plan.final), *window, within)
+        median = source.median(self._search.grid, plan.locate)
+        if plan.scale:
+            family = Gaussian(source.median(SCALES, plan.scale, median) / _QUARTILE)
+        # The θ that has this median, where a tie counts half.
+        rough = family.deviation(family.with_mean(median, within))
+        window = _around(family, median, NARROW * rough)
+        theta = family.with_share(np.full(source.size, 0.5), *window, within)
+        for part, width in (plan.pilot, NARROW), (plan.final, plan.width):
+            if part:
+                window = _window(family, theta, width)
+                found = family.with_share(source.share(*window, part), *window, within)
+                theta = _restrained(family, found, theta, within)
+        return theta
+
+
+def estimator(
+    family: Family,
+    epsilon: float | None = None,
+    trust: str = "central",
+    *,
+    within: Any = None,
+    regime: str = "auto",
+) -> Estimator:
+    """An ε-private estimator of a family's parameter.
+
+    Args:
+        trust: "central", "local", or "none" for the plain maximum-likelihood estimate.
+        within: A public (low, high) for θ. Without it, a curator needs nε ≥ 1,000.
+        regime: For a curator, "high" or "low" privacy. "auto" is high where ε ≤ 1/√n.
+
+    >>> from ldpsim.inference import poisson
+    >>> visits = np.random.default_rng(0).poisson(4.2, 20_000)
+    >>> round(estimator(poisson(), epsilon=0.5).estimate(visits, rng=1), 1)
+    4.2
+    """
+    if not isinstance(family, Family):
+        raise InputError("family must be one such as poisson(), or come from exponential_family")
+    epsilon = epsilon_under(trust, epsilon)
+    if checks.one_of("regime", regime, REGIMES) != "auto" and trust != "central":
+        raise InputError("only a central estimator has a regime to choose")
+    return Estimator(family, epsilon, trust, family.checked(within), regime)
+
+
+def _window(family: Family, theta: Floats, width: float) -> tuple[Floats, Floats]:
+    return _around(family, family.mean(theta), width * family.deviation(theta))
+
+
+def _around(family: Family, centre: Floats, reach: Floats) -> tuple[Floats, Floats]:
+    """A window inside the support, which is never empty."""
+    reach = np.maximum(reach, np.maximum(family.spacing / 1000, 8 * abs(np.spacing(centre))))
+    centre = centre.clip(*family.support)
+    return (centre - reach).clip(*family.support), (centre + reach).clip(*family.support)
+
+
+def _restrained(family: Family, found: Floats, guess: Floats, within: Range) -> Floats:
+    """A share of 0 or 1 says only that θ is far, so go no further than four deviations."""
+    reach = 4 * np.maximum(family.deviation(guess), family.spacing)
+    mean = family.mean(guess)
+    kept = np.clip(family.mean(found), mean - reach, mean + reach)
+    far = kept != family.mean(found)
+    found[far] = family.with_mean(kept[far], within)
+    return found

@@ -1,0 +1,159 @@
+"""How an estimator divides its budget. A plan depends on n, ε and what was declared, and no more.
+
+The choices minimise a model of the squared error, in standard deviations of a normal record.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldpsim.arrays import Floats
+from ldpsim.errors import NotApplicableError
+from ldpsim.inference.bits import bits_at
+from ldpsim.inference.families import Family, Range
+from ldpsim.inference.grids import LARGEST, Doubles, Grid, finest
+
+# The nε that a curator needs to search all doubles for a centre and a scale.
+LEAST_UNDECLARED = 1000
+# Sixteen scales in each doubling.
+SCALES = Doubles(1 / LARGEST, LARGEST, dropped=48)
+
+CANDIDATES = 512
+NARROW = 0.1
+
+_WIDTHS = np.linspace(NARROW, 6, 60)
+_PARTS = np.geomspace(1e-3, 0.8, 80)
+# A search over an undeclared range is planned to go astray less than once in this many times.
+_RARELY = 1e9
+# A wider range is planned as if it had this many deviations.
+_WIDEST = 1e9
+# What a search for the scale, and a pilot, each need of nε. A local search's step needs of n/v.
+_SCALE_NEEDS, _PILOT_NEEDS, _STEP_NEEDS = 160, 200, 160
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The part of ε, or locally of the clients, that each step takes. A step with 0 is left out.
+
+    `width` is how many standard deviations the last window reaches to either side. A plan that
+    `selects` has no window: it spends all of ε on one choice among `CANDIDATES` values of θ.
+    """
+
+    regime: str
+    width: float
+    locate: float = 0.0
+    scale: float = 0.0
+    pilot: float = 0.0
+    selects: bool = False
+
+    @property
+    def final(self) -> float:
+        return 1 - self.locate - self.scale - self.pilot
+
+
+@dataclass(frozen=True)
+class Search:
+    """Where the median can be. `span` is the range of means, in the least deviation."""
+
+    grid: Grid
+    span: float
+    declared: bool
+    unknown_scale: bool = False
+
+    @classmethod
+    def of(cls, family: Family, within: Range) -> "Search":
+        if not family.complete:
+            return cls(Doubles(-LARGEST, LARGEST, dropped=2), math.inf, False, unknown_scale=True)
+        thetas = np.linspace(*within, 9)
+        means, deviations = family.mean(thetas), family.deviation(thetas)
+        # A median is within one standard deviation of the mean.
+        low = max(float((means - deviations).min()), family.support[0])
+        high = min(float((means + deviations).max()), family.support[1])
+        if family.spacing and family.support[0] > -LARGEST:
+            low -= (low - family.support[0]) % family.spacing
+        unit = max(float(deviations.min()), family.spacing / 2.5)
+        grid, span = finest(low, high, unit / 16, family.spacing), float(np.ptp(means)) / unit
+        return cls(grid, min(span, _WIDEST), family.bounded or within != family.limits)
+
+
+def central_plan(search: Search, records: int, epsilon: float, regime: str) -> Plan:
+    """High privacy counts the records above the median. Low privacy clips them around a pilot."""
+    budget = records * epsilon
+    if not search.declared and budget < LEAST_UNDECLARED * (1 - 1e-9):
+        raise _refusal(search, f"nε of at least {LEAST_UNDECLARED:,}, and here it is {budget:.4g}")
+    if regime == "auto":
+        regime = "high" if epsilon * math.sqrt(records) <= 1 else "low"
+    if search.grid.size <= 2:
+        return Plan(regime, NARROW)
+    widths = _WIDTHS[:1] if regime == "high" else _WIDTHS
+    scale = max(_SCALE_NEEDS / budget, 0.1) * search.unknown_scale
+    pilot = max(_PILOT_NEEDS / budget, 0.01) * (budget >= 2 * LEAST_UNDECLARED)
+    pilot *= regime == "low" or search.unknown_scale
+    parts = _PARTS[_PARTS + scale + pilot < 0.95][:, None]
+    variances, slopes = _clipped_normal(widths)
+    noise = 2 * (2 * widths / (budget * (1 - parts - scale - pilot))) ** 2
+    errors = (variances / records + noise) / slopes**2
+    astray = search.grid.size * np.exp(-parts * budget / 4)
+    risks = _risks(search, errors, 5 * math.sqrt(2) / (parts * budget), astray)
+    part, width = np.unravel_index(risks.argmin(), risks.shape)
+    searching = Plan(regime, float(widths[width]), float(parts[part, 0]), scale, pilot)
+    if not search.declared:
+        return searching
+    # With one window for the whole range, a θ at its end sees only half of the margin.
+    direct = (1 / records + 2 * ((search.span + 2 * widths) / budget) ** 2) / (1 + slopes) ** 2 * 4
+    # A choice goes astray by the weight of all far candidates, against that of the near ones.
+    stray = min(search.span * budget / 10 * math.exp(-budget / 5), 1)
+    blur = 50 / budget**2 + math.pi / 2 / records + (search.span / CANDIDATES) ** 2 / 12
+    options = {
+        Plan(regime, float(widths[direct.argmin()])): direct.min(),
+        searching: risks.min(),
+        Plan(regime, 0.0, selects=True): blur + stray * search.span**2 / 6,
+    }
+    return min(options, key=options.__getitem__)
+
+
+def local_plan(search: Search, records: int, epsilon: float) -> Plan:
+    """Some clients bisect for the median, and the others say on which side of it they are."""
+    from scipy.special import ndtr
+
+    variance, steps = bits_at(epsilon).variance, search.grid.steps
+    budget = records / variance
+    needs = _STEP_NEEDS * (steps + SCALES.steps * search.unknown_scale) * variance / 0.8
+    if not search.declared and records < needs:
+        raise _refusal(search, f"{math.ceil(needs):,} clients at this ε, and there are {records:,}")
+    scale = max(_STEP_NEEDS * SCALES.steps / budget, 0.1) * search.unknown_scale
+    # An error in the scale counts as much as the last cut is off centre.
+    pilot = 0.04 * search.unknown_scale
+    left = 1 - _PARTS - scale - pilot
+    possible = (left > max(0.05, 2 / records)) & (_PARTS * records >= steps + 1)
+    parts = _PARTS[possible]
+    each = np.sqrt(parts * budget / steps)
+    errors = 2 * math.pi / (budget * left[possible])
+    risks = _risks(search, errors, 2.5 / each, steps * ndtr(-each / 2))
+    best = risks.min(initial=math.inf) if search.grid.size > 2 else math.inf
+    if search.declared and (search.span + 2 * NARROW) ** 2 / budget <= best:
+        return Plan("local", NARROW)
+    return Plan("local", NARROW, float(parts[risks.argmin()]), scale, pilot)
+
+
+def _risks(search: Search, errors: Floats, offsets: Floats, astray: Floats) -> Floats:
+    """Errors grow where the median is off by `offsets`, and span the range if it goes `astray`."""
+    lost = search.span**2 / 6 if search.declared else _RARELY
+    return np.asarray(errors * (1 + 2 * offsets**2) + np.minimum(astray, 1) * lost)
+
+
+def _clipped_normal(widths: Floats) -> tuple[Floats, Floats]:
+    """The variance of a standard normal that is clipped to ±w, and its mean's slope in θ."""
+    from scipy.special import erf
+
+    inside, density = erf(widths / math.sqrt(2)), np.exp(-(widths**2) / 2) / math.sqrt(2 * math.pi)
+    return inside - 2 * widths * density + widths**2 * (1 - inside), inside
+
+
+def _refusal(search: Search, needs: str) -> NotApplicableError:
+    missing = "a declared range and scale" if search.unknown_scale else "a declared range"
+    return NotApplicableError(
+        f"without {missing}, finding the records privately takes {needs}. Declare what is known "
+        "in public, or use more records or a larger ε"
+    )

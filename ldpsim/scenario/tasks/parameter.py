@@ -1,0 +1,165 @@
+"""The `parameter` task: an estimator's error against the local rate at the true parameter."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from ldpsim import inference
+from ldpsim.errors import InputError
+from ldpsim.inference import Estimator, Family
+from ldpsim.scenario import plots
+from ldpsim.scenario.document import OneOrMany, Real, Spec, Whole
+from ldpsim.scenario.population_spec import frozen_scipy, one_key
+from ldpsim.scenario.task import (
+    Cell,
+    Columns,
+    Findings,
+    Outcome,
+    Plot,
+    Results,
+    Task,
+    TaskOptions,
+    Trial,
+)
+from ldpsim.scenario.tasks.simulated import check_simulated, contenders, with_epsilon
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TRUSTS = {
+    "exact": "none",
+    "central": "central",
+    "central-high": "central",
+    "central-low": "central",
+    "local": "local",
+}
+# Below this nε, or nε² locally, finding θ in its range costs more than the rate.
+_AMPLE, _AMPLE_LOCALLY = 100, 1000
+
+
+class FamilySpec(Spec):
+    """A family, its true parameter, and what the estimator is told."""
+
+    family: Literal["bernoulli", "poisson", "gaussian", "exponential"] | None = Field(
+        None, description="A built-in family, whose parameter is its mean."
+    )
+    scipy: str | None = Field(None, description="Or a distribution in scipy.stats.")
+    parameter: str | None = Field(None, description="Which of its parameters is estimated.")
+    parameters: dict[str, Real] = Field({}, description="Its other parameters.")
+    theta: Real = Field(description="The true value.")
+    range: tuple[Real, Real] | None = Field(None, description="A public [low, high] for theta.")
+    scale: Real = Field(1.0, gt=0, description="A Gaussian's standard deviation.")
+    known_scale: bool = Field(True, description="Whether the estimator is told that scale.")
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        own = one_key(self, "family", "scipy") == "scipy"
+        if own != (self.parameter is not None) or (self.parameters and not own):
+            raise ValueError("`scipy` needs `parameter`, and it and `parameters` go only there")
+        if self.family != "gaussian" and {"scale", "known_scale"} & self.model_fields_set:
+            raise ValueError("`scale` and `known_scale` go only with the gaussian family")
+        return self
+
+    @property
+    def label(self) -> str:
+        told = "" if self.range is None else " in [{:g}, {:g}]".format(*self.range)
+        scale = f", scale {self.scale:g}" if "scale" in self.model_fields_set else ""
+        unknown = "" if self.known_scale else ", scale unknown"
+        return f"{self.family or self.scipy} at {self.theta:g}{told}{scale}{unknown}"
+
+    def build(self) -> Family:
+        """The family that the records come from."""
+        if self.family is None:
+            return inference.exponential_family(self.member, self.range)
+        if self.family == "gaussian":
+            return inference.gaussian(self.scale)
+        family: Family = getattr(inference, self.family)()
+        return family
+
+    def member(self, theta: float) -> Any:
+        return frozen_scipy(str(self.scipy), {**self.parameters, str(self.parameter): theta})
+
+
+class ParameterOptions(TaskOptions):
+    families: OneOrMany[FamilySpec] = Field(min_length=1, description="What to estimate.")
+    repeats: Whole = Field(
+        50, ge=1, le=10**6, description="How many samples a trial estimates from at once."
+    )
+
+
+class ParameterTask(Task):
+    Options = ParameterOptions
+    options: ParameterOptions
+
+    def cells(self) -> Iterator[Cell]:
+        check_simulated(self.scenario)
+        specs, default = self.options.families, ("exact", "central", "local")
+        methods = list(contenders(self.scenario, _TRUSTS, default=default))
+        if len({spec.label for spec in specs}) < len(specs):
+            raise InputError("a family is listed twice")
+        for number, spec in enumerate(specs):
+            with self.scenario.at("task", "families", number):
+                cells = list(self._cells(spec, methods))
+            yield from cells
+
+    def findings(self, results: Results) -> Findings:
+        keys = ["family", "method", "trust", "epsilon", "clients", "regime", "rate"]
+        errors = results.results.query("metric == 'rmse'").merge(results.designs)
+        pooled = errors.groupby(keys, sort=False)["value"].agg(lambda v: np.sqrt(np.mean(v**2)))
+        rows = pooled.rename("rmse").reset_index()
+        rows["ratio"] = rows["rmse"] / rows["rate"]
+        budgets, local = rows["clients"] * rows["epsilon"], rows["trust"] == "local"
+        ample = (budgets * rows["epsilon"] >= _AMPLE_LOCALLY).where(local, budgets >= _AMPLE)
+        conclusion = ["The ratio is the root mean square error over the local rate at the true θ."]
+        for chosen, where in (
+            (ample, f"With nε ≥ {_AMPLE}, or nε² ≥ {_AMPLE_LOCALLY:,} locally"),
+            (~ample, "With less, where the search of the declared range dominates"),
+        ):
+            if chosen.any():
+                ratios = rows["ratio"][chosen]
+                conclusion.append(
+                    f"{where}, it runs from {ratios.min():.2f} to {ratios.max():.2f}."
+                )
+        caption = "Left: measured error, and the local rate dashed. Right: their ratio."
+        figures = [
+            Plot(str(family), caption, partial(_draw, group))
+            for family, group in with_epsilon(rows).groupby("family", sort=False)
+        ]
+        table = rows.groupby(["family", "method", "epsilon"], sort=False)["ratio"]
+        summary = table.agg(["min", "median", "max"]).add_suffix(" ratio").reset_index()
+        return Findings(conclusion, summary, figures, rows)
+
+    def _cells(self, spec: FamilySpec, methods: list[tuple[str, str, float]]) -> Iterator[Cell]:
+        truth = spec.build()
+        told = truth if spec.known_scale else inference.gaussian()
+        for method, trust, epsilon in methods:
+            regime = method.partition("-")[2] or "auto"
+            found = inference.estimator(told, epsilon, trust, within=spec.range, regime=regime)
+            for clients in self.scenario.clients():
+                plan = found.plan(clients)
+                rate = inference.local_rate(truth, spec.theta, clients, epsilon, trust, spec.range)
+                run = partial(_trial, found, truth, spec.theta, rate, self.options.repeats)
+                facts: Columns = {"regime": plan.regime, "rate": rate}
+                yield Cell(method, epsilon, clients, run, trust, {"family": spec.label}, facts)
+
+
+def _trial(
+    estimator: Estimator, truth: Family, theta: float, rate: float, repeats: int, trial: Trial
+) -> Outcome:
+    errors = estimator.simulate(theta, trial.clients, repeats, trial.noise, truth=truth) - theta
+    rmse = float(np.sqrt(np.mean(errors**2)))
+    return Outcome({"rmse": rmse, "bias": float(errors.mean()), "ratio": rmse / rate})
+
+
+def _draw(rows: pd.DataFrame, figure: "Figure") -> None:
+    left, right = figure.subplots(1, 2)
+    plots.sweep(left, rows, "clients", "rmse", predicted="rate")
+    plots.sweep(right, rows, "clients", "ratio")
+    left.legend([], [])
+    right.axhline(1, color="black", linestyle=":", linewidth=1)
+    left.set(xlabel="records")
+    right.set(xlabel="records", ylabel="error / local rate")
