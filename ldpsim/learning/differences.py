@@ -13,7 +13,7 @@ from ldpsim.cache import cached
 from ldpsim.learning.tails import Tails
 from ldpsim.protocols import Protocol
 from ldpsim.server import FlatDecoder
-from ldpsim.server.sampled import Part, SampledDecoder
+from ldpsim.server.blocks.sampled import Part, SampledDecoder
 from ldpsim.workloads import Dense, from_matrix
 
 # The result grows as concepts². A part's time grows as (concepts × values)², and its memory as

@@ -1,8 +1,11 @@
 """The server's half: messages in, estimate out. Nothing here imports the client."""
 
-from importlib import import_module
-from pkgutil import iter_modules
-
+# Each of these registers how some channel's messages are counted.
+import ldpsim.server.blocks.groups
+import ldpsim.server.hashing
+import ldpsim.server.projective
+import ldpsim.server.ranges.waves
+import ldpsim.server.walsh  # noqa: F401
 from ldpsim.server.aggregator import Aggregator
 from ldpsim.server.cap import CapDecoder
 from ldpsim.server.decoder import Decoder, FlatDecoder
@@ -19,7 +22,3 @@ __all__ = [
     "TableDecoder",
     "statistics",
 ]
-
-# Each kind of channel has a module here, which registers its statistics when it is imported.
-for _module in iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")

@@ -14,11 +14,11 @@ from ldpsim.protocols.blocks.selection import is_parity
 from ldpsim.protocols.blocks.shares import best_shares
 from ldpsim.protocols.request import Request
 from ldpsim.randomness import integer_weights
-from ldpsim.server.combined import CombinedDecoder
-from ldpsim.server.contrasts import contrasts
+from ldpsim.server.blocks.combined import CombinedDecoder
+from ldpsim.server.blocks.contrasts import contrasts
+from ldpsim.server.blocks.moments import starts
+from ldpsim.server.blocks.sources import Supply
 from ldpsim.server.decoder import MatrixDecoder
-from ldpsim.server.moments import starts
-from ldpsim.server.sources import Supply
 from ldpsim.workloads import Workload
 
 _COVERS = 8

@@ -14,7 +14,7 @@ from ldpsim.protocols.blocks.slicing import on_private, public_names, sliced
 from ldpsim.protocols.request import Request
 from ldpsim.randomness import TOTAL
 from ldpsim.server import Decoder, TableDecoder
-from ldpsim.server.groups import GroupsDecoder, Slices
+from ldpsim.server.blocks.groups import GroupsDecoder, Slices
 from ldpsim.server.sums import empty_sums
 from ldpsim.workloads import Block, Dense
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from ldpsim.channels.base import index_bits
 from ldpsim.errors import NotApplicableError
 from ldpsim.protocols.request import Request
-from ldpsim.server.contrasts import is_table
-from ldpsim.server.sampled import Part
-from ldpsim.server.sources import even_moments
+from ldpsim.server.blocks.contrasts import is_table
+from ldpsim.server.blocks.sampled import Part
+from ldpsim.server.blocks.sources import even_moments
 from ldpsim.server.support import SupportDecoder
 from ldpsim.workloads import Workload, histogram
 

@@ -12,8 +12,8 @@ from ldpsim.protocols.blocks.sampling import sampled
 from ldpsim.protocols.blocks.selection import combinable, is_even, shapes, with_designs
 from ldpsim.protocols.request import Request
 from ldpsim.server import Decoder
+from ldpsim.server.blocks.sampled import Part
 from ldpsim.server.decoder import MatrixDecoder
-from ldpsim.server.sampled import Part
 from ldpsim.workloads import Workload
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ldpsim.arrays import Ints
 from ldpsim.digest import digest
 from ldpsim.domain import Domain, Number, Text
-from ldpsim.server.moments import starts
+from ldpsim.server.blocks.moments import starts
 from ldpsim.workloads import Block, Dense, Intervals, Queries, Workload
 
 _MOST_REORDERED = 1 << 20

@@ -10,7 +10,7 @@ from ldpsim.channels.choice import Choice, view_of
 from ldpsim.protocols.blocks.problems import Problem
 from ldpsim.protocols.request import Request
 from ldpsim.randomness import integer_weights
-from ldpsim.server.sampled import Part, SampledDecoder
+from ldpsim.server.blocks.sampled import Part, SampledDecoder
 from ldpsim.workloads import Workload
 
 # A part whose answers are constant needs no clients, but every share is divided by.

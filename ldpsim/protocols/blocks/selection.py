@@ -8,9 +8,9 @@ import numpy as np
 from ldpsim.domain import Number, Text
 from ldpsim.protocols.blocks.candidates import mean_squares
 from ldpsim.protocols.blocks.problems import Problem
-from ldpsim.server.contrasts import Grid, Shape, is_table, per_workload
+from ldpsim.server.blocks.contrasts import Grid, Shape, is_table, per_workload
+from ldpsim.server.blocks.sampled import Part
 from ldpsim.server.decoder import MatrixDecoder
-from ldpsim.server.sampled import Part
 from ldpsim.server.support import SupportDecoder
 from ldpsim.workloads import Workload
 

@@ -8,7 +8,7 @@ import numpy as np
 from ldpsim.arrays import Floats, Ints
 from ldpsim.channels.groups import MOST_GROUPS
 from ldpsim.domain import Domain, Number, Text
-from ldpsim.server.groups import Slices
+from ldpsim.server.blocks.groups import Slices
 from ldpsim.workloads import Block, Dense, Intervals, Workload
 from ldpsim.workloads.queries import check_dense
 

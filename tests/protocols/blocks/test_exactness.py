@@ -13,9 +13,9 @@ from ldpsim.client import sample
 from ldpsim.protocols.blocks import using
 from ldpsim.protocols.request import Request
 from ldpsim.server import combined, sampled
-from ldpsim.server.combined import CombinedDecoder
-from ldpsim.server.groups import GroupsDecoder
-from ldpsim.server.sampled import SampledDecoder
+from ldpsim.server.blocks.combined import CombinedDecoder
+from ldpsim.server.blocks.groups import GroupsDecoder
+from ldpsim.server.blocks.sampled import SampledDecoder
 from ldpsim.transcript import Tally
 from ldpsim.workloads.products import joint_prefix
 

@@ -13,7 +13,7 @@ from ldpsim.protocols.blocks import spectrum, using
 from ldpsim.protocols.bounds import spectral_bound
 from ldpsim.protocols.limit import _boxes_bound, workload_bound
 from ldpsim.protocols.request import Request
-from ldpsim.server.sampled import SampledDecoder
+from ldpsim.server.blocks.sampled import SampledDecoder
 from ldpsim.simulation import simulate
 
 WIDE = Domain.of_sizes([5, 2, 7, 3, 4, 6] * 3)

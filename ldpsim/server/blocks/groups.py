@@ -14,8 +14,8 @@ import numpy as np
 from ldpsim.arrays import Array, Floats, Ints
 from ldpsim.channels.choice import groups
 from ldpsim.channels.groups import Groups
+from ldpsim.server.blocks.largest import laid_on
 from ldpsim.server.decoder import Decoder
-from ldpsim.server.largest import laid_on
 from ldpsim.server.sums import empty_sums, statistics
 from ldpsim.transcript import Tally
 from ldpsim.workloads.queries import check_dense

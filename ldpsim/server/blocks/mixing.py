@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 
 from ldpsim.arrays import Floats, Ints
-from ldpsim.server.contrasts import Batch, Contrasts, Tables
-from ldpsim.server.sampled import Part
-from ldpsim.server.sources import Source, Supply, even_moments
+from ldpsim.server.blocks.contrasts import Batch, Contrasts, Tables
+from ldpsim.server.blocks.sampled import Part
+from ldpsim.server.blocks.sources import Source, Supply, even_moments
 from ldpsim.server.support import SupportDecoder
 from ldpsim.workloads import Workload, from_matrix
 

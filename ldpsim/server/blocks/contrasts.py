@@ -19,7 +19,7 @@ import numpy as np
 
 from ldpsim.arrays import Floats, Ints
 from ldpsim.digest import digest
-from ldpsim.server.moments import starts
+from ldpsim.server.blocks.moments import starts
 from ldpsim.workloads import Intervals, Queries, Workload
 
 Result = TypeVar("Result")

@@ -9,14 +9,14 @@ import numpy as np
 from ldpsim.arrays import Floats, Ints
 from ldpsim.channels import Cells, Choice
 from ldpsim.channels.choice import groups
-from ldpsim.server.contrasts import Batch, contrasts
+from ldpsim.server.blocks.contrasts import Batch, contrasts
+from ldpsim.server.blocks.largest import Term, laid_on, largest_sum
+from ldpsim.server.blocks.mixing import Mixing, Tailored
+from ldpsim.server.blocks.moments import starts
+from ldpsim.server.blocks.sampled import MOST_TRIED
+from ldpsim.server.blocks.sources import Source, Supply
+from ldpsim.server.blocks.stand_in import covariance
 from ldpsim.server.decoder import Decoder
-from ldpsim.server.largest import Term, laid_on, largest_sum
-from ldpsim.server.mixing import Mixing, Tailored
-from ldpsim.server.moments import starts
-from ldpsim.server.sampled import MOST_TRIED
-from ldpsim.server.sources import Source, Supply
-from ldpsim.server.stand_in import covariance
 from ldpsim.server.sums import split
 from ldpsim.transcript import Tally
 from ldpsim.workloads import Workload

@@ -10,7 +10,7 @@ import numpy as np
 from ldpsim.arrays import Floats
 from ldpsim.channels.choice import Cells, Parities, View
 from ldpsim.errors import InputError
-from ldpsim.server.contrasts import Contrasts, Grid, Tables, ranking
+from ldpsim.server.blocks.contrasts import Contrasts, Grid, Tables, ranking
 from ldpsim.server.decoder import FlatDecoder, MatrixDecoder
 from ldpsim.server.support import SupportDecoder, votes
 from ldpsim.transcript import Tally

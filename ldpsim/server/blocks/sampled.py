@@ -21,9 +21,9 @@ from ldpsim.channels import Choice
 from ldpsim.channels.choice import groups
 from ldpsim.domain import Domain, Number, Text
 from ldpsim.errors import LimitError
+from ldpsim.server.blocks.largest import largest_sum
+from ldpsim.server.blocks.moments import mean_products
 from ldpsim.server.decoder import Decoder
-from ldpsim.server.largest import largest_sum
-from ldpsim.server.moments import mean_products
 from ldpsim.server.sums import split
 from ldpsim.transcript import Tally
 from ldpsim.workloads import Block, Intervals, Workload

@@ -1,0 +1,1 @@
+"""Decoding stacks of blocks on a few attributes each: sampled, combined, or in public groups."""
