@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ldpsim import checks
@@ -17,12 +18,11 @@ from ldpsim.protocols.protocol import Protocol
 from ldpsim.protocols.request import OBJECTIVES, Request
 from ldpsim.server import Decoder, FlatDecoder
 from ldpsim.threads import one_thread
-from ldpsim.workloads import Workload, as_workload
+from ldpsim.workloads import Dense, Workload, as_workload
 
 # Risks this close are equal but for rounding.
 _TIE = 1 + 1e-9
-# This near the lower bound, no slow method is worth its time.
-_AT_THE_LIMIT = 1 + 1e-6
+_QUICK_VALUES = 32
 
 
 def design(
@@ -124,7 +124,7 @@ def best(request: Request, without: Iterable[str] = ()) -> Protocol:
         found += applicable(
             request, [n for n, m in methods.items() if not m.structured and not m.slow]
         )
-        if request.prior is not None or all(each.overhead > _AT_THE_LIMIT for each in found):
+        if not _subsets_are_best(request, found):
             found += applicable(request, [name for name, m in methods.items() if m.slow])
     if not found:
         limit = f" in {request.max_bits} bits a message" if request.max_bits else ""
@@ -140,7 +140,18 @@ def _whole_may_win(request: Request, structured: list[Protocol]) -> bool:
         return False
     # The noise on k values is about k/e^ε. Splitting costs about the number of blocks.
     splitting = 4 * math.exp(request.epsilon) * len(request.workload.blocks)
-    return request.workload.domain.size <= max(factorization.MOST_VALUES, splitting)
+    return request.workload.domain.size <= max(factorization.MOST_SIDE, splitting)
+
+
+def _subsets_are_best(request: Request, found: list[Protocol]) -> bool:
+    """A histogram treats all values alike, and so does its best channel. No search is needed."""
+    (block, *others), size = request.workload.blocks, request.workload.domain.size
+    alike = not others and request.prior is None and size > _QUICK_VALUES
+    if not alike or len(block) != size or not any(each.method == "subset" for each in found):
+        return False
+    if isinstance(block.queries, Dense):
+        return bool(np.array_equal(block.queries.matrix, np.eye(size)))
+    return block.kind in ("histogram", "marginal")
 
 
 def _cost(protocol: Protocol, request: Request) -> float:

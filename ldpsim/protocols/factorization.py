@@ -9,7 +9,9 @@ from ldpsim.channels.cap import GaussianCap, best_threshold
 from ldpsim.protocols.request import Request
 from ldpsim.server import CapDecoder
 
-MOST_VALUES = 2048
+# Solving takes the cube of the smaller side. A matrix with a long one must also be small in all.
+MOST_SIDE = 2048
+_MOST_WIDE_ENTRIES = 1 << 22
 
 
 def gamma2(request: Request) -> CapDecoder:
@@ -23,7 +25,8 @@ def textbook(request: Request) -> CapDecoder:
 
 
 def _mechanism(request: Request, threshold: float, *, shift: bool) -> CapDecoder:
-    (directions,) = cached(_directions, request.matrix(MOST_VALUES), request.objective, shift)
+    matrix = request.matrix(max(MOST_SIDE, _MOST_WIDE_ENTRIES // len(request.workload)))
+    (directions,) = cached(_directions, matrix, request.objective, shift)
     channel = GaussianCap.at(directions, threshold, request.epsilon)
     decoder = CapDecoder(channel, request.workload.queries, shift)
     decoder.check_unbiased()

@@ -33,10 +33,9 @@ class CapDecoder(MatrixDecoder):
         inverse = np.linalg.pinv((directions - middle).T, rtol=1e-9)
         return inverse, centre - inverse @ middle
 
-    @cached_property
-    def means(self) -> Floats:
+    def recovered(self, rows: Floats) -> Floats:
         inverse, offset = self._affine
-        return inverse @ self.channel.directions.T + offset[:, None]
+        return rows @ inverse @ self.channel.directions.T + (rows @ offset)[:, None]
 
     def histogram(self, tally: Tally) -> Floats:
         inverse, offset = self._affine

@@ -97,15 +97,19 @@ class MatrixDecoder(FlatDecoder):
     def variance_of(self, rows: Floats) -> Floats:
         """The (rows, values) variances of some written-out queries."""
 
-    @property
     @abstractmethod
+    def recovered(self, rows: Floats) -> Floats:
+        """The mean answer to some written-out queries, for each value."""
+
+    @cached_property
     def means(self) -> Floats:
         """The mean of `histogram` for each value, as columns."""
+        return self.recovered(np.eye(self.queries.shape[1]))
 
     def check_unbiased(self) -> None:
         """Refuse queries that the channel does not reveal."""
         rows = self.queries.rows()
-        if (abs(rows @ self.means - rows).max(axis=1) > 1e-7 * abs(rows).max(axis=1)).any():
+        if (abs(self.recovered(rows) - rows).max(axis=1) > 1e-7 * abs(rows).max(axis=1)).any():
             raise NotApplicableError("the channel reveals too little to answer without bias")
 
     def variance_matrix(self) -> Floats:
@@ -136,6 +140,6 @@ class MatrixDecoder(FlatDecoder):
 
     @cached_property
     def _own_error(self) -> tuple[Floats, Floats]:
-        seen = self._variance @ self.means
+        seen = self.recovered(self._variance)
         noise = np.sqrt(abs(self.variance_of(seen)).max(axis=1))
         return abs(seen - self._variance).max(axis=1), noise

@@ -148,3 +148,17 @@ def test_the_seed_that_drew_the_data_can_seed_the_noise():
     estimate = protocol.aggregator.estimate(protocol.randomizer.randomize(values, rng=0))
     truth = workload.answer(ldpsim.Population.of(workload.domain, values))
     assert (abs(estimate.values - truth) < 6 * estimate.stderr).all()  # p < 1e-7
+
+
+@pytest.mark.parametrize("objective", ["max", "total"])
+@pytest.mark.parametrize("epsilon", [0.3, 2.0, 6.0])
+def test_skipping_the_search_on_a_histogram_loses_nothing(epsilon, objective):
+    auto, searched = (ldpsim.design(np.eye(33), epsilon, m, objective) for m in ("auto", "channel"))
+    assert auto.risk <= searched.risk * 1.001
+
+
+def test_a_few_queries_on_very_many_values_are_factorized():
+    matrix = np.random.default_rng(0).normal(size=(3, 5000))
+    auto = ldpsim.design(matrix, 1.0)
+    assert (auto.method, auto.variance().shape) == ("gamma2", (3, 5000))
+    assert auto.risk < ldpsim.design(matrix, 1.0, "olh").risk / 10
