@@ -33,7 +33,12 @@ class CapDecoder(MatrixDecoder):
         inverse = np.linalg.pinv((directions - middle).T, rtol=1e-9)
         return inverse, centre - inverse @ middle
 
+    @property
+    def means(self) -> Floats:
+        return self.recovered(np.eye(self.channel.size))
+
     def recovered(self, rows: Floats) -> Floats:
+        # The values may be too many for a square matrix.
         inverse, offset = self._affine
         return rows @ inverse @ self.channel.directions.T + (rows @ offset)[:, None]
 

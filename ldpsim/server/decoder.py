@@ -97,14 +97,14 @@ class MatrixDecoder(FlatDecoder):
     def variance_of(self, rows: Floats) -> Floats:
         """The (rows, values) variances of some written-out queries."""
 
+    @property
     @abstractmethod
-    def recovered(self, rows: Floats) -> Floats:
-        """The mean answer to some written-out queries, for each value."""
-
-    @cached_property
     def means(self) -> Floats:
         """The mean of `histogram` for each value, as columns."""
-        return self.recovered(np.eye(self.queries.shape[1]))
+
+    def recovered(self, rows: Floats) -> Floats:
+        """The mean answer to some written-out queries, for each value."""
+        return rows @ self.means
 
     def check_unbiased(self) -> None:
         """Refuse queries that the channel does not reveal."""

@@ -51,8 +51,9 @@ class TableDecoder(MatrixDecoder):
         inverse -= (inverse @ typical)[:, None]
         return np.asarray(inverse + prior[:, None] * (1 - inverse.sum(axis=0)))
 
-    def recovered(self, rows: Floats) -> Floats:
-        return np.asarray(np.linalg.multi_dot([rows, self.contributions, self.probabilities]))
+    @cached_property
+    def means(self) -> Floats:
+        return self.contributions @ self.probabilities
 
     def histogram(self, tally: Tally) -> Floats:
         return self.contributions @ tally.sums / tally.count
