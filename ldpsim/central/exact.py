@@ -11,6 +11,9 @@ import numpy as np
 from ldpsim.arrays import Bools, Ints
 
 _FINE = 1 << 48
+# The most by which the logarithm of a Gaussian draw's probability is off, out to 40 widths. Going
+# further is less likely than any δ.
+GAUSSIAN_ERROR = 1e-12
 
 
 def geometric(rng: np.random.Generator, width: int, size: int) -> Ints:
@@ -44,7 +47,7 @@ def discrete_laplace(rng: np.random.Generator, width: int, size: int) -> Ints:
 
 
 def discrete_gaussian(rng: np.random.Generator, width: int, size: int) -> Ints:
-    """Integers k with probability ∝ exp(−k² / (2·width²)), to a relative 10⁻¹² out to 40 widths."""
+    """Integers k with probability ∝ exp(−k² / (2·width²)), to within `GAUSSIAN_ERROR`."""
 
     def thinned(count: int) -> Ints:
         proposed = discrete_laplace(rng, width, count)

@@ -34,7 +34,7 @@ def factorization(request: Request) -> Linear:
     weights = request.workload.weights
     return min(
         _candidates(request),
-        key=lambda each: each.noise.variance * risk(each.gains, weights, request.objective),
+        key=lambda each: each.noise(1).variance * risk(each.gains, weights, request.objective),
     )
 
 

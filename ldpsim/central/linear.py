@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from ldpsim.arrays import Floats, Ints
-from ldpsim.central.mechanism import Curator
-from ldpsim.central.noise import Gaussian, GridNoise
+from ldpsim.central.mechanism import Calibration, Curator
 from ldpsim.estimate import Estimate, Noise
 from ldpsim.estimate.noise import normal_multiplier
 from ldpsim.populations import Population
@@ -35,7 +34,7 @@ class Linear(Curator):
     """The errors are a fixed linear map of the noise, so they do not depend on the data."""
 
     workload: Workload
-    noise: GridNoise
+    noise: Calibration
 
     @abstractmethod
     def statistic(self, population: Population) -> Floats:
@@ -54,15 +53,19 @@ class Linear(Curator):
     def shared_gains(self, first: Ints, second: Ints) -> Floats:
         """The covariance of pairs of queries' sums, for noise of variance 1."""
 
+    def noisy(self, population: Population, rng: np.random.Generator) -> Floats:
+        """The statistic, once it is private."""
+        return self.noise(population.clients).add(self.statistic(population), rng)
+
     def release(self, population: Population, rng: np.random.Generator) -> Estimate:
-        return self.estimate(self.noise.add(self.statistic(population), rng), population.clients)
+        return self.estimate(self.noisy(population, rng), population.clients)
 
     def mean_square(self, clients: int) -> float:
-        return float(self.gains.mean()) * self.noise.variance / clients**2
+        return float(self.gains.mean()) * self.noise(clients).variance / clients**2
 
     def _described(self, values: Floats, clients: int) -> Estimate:
-        variance = self.noise.variance / clients**2
-        tails = normal_multiplier if isinstance(self.noise, Gaussian) else laplace_multiplier
+        variance = self.noise(clients).variance / clients**2
+        tails = normal_multiplier if self.noise.request.delta else laplace_multiplier
         covariance = partial(self._covariance, variance)
         noise = Noise(values, np.sqrt(variance * self.gains), covariance, tails)
         return Estimate(self.workload, values, clients, noise, "central")

@@ -14,8 +14,12 @@ from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.estimate import Estimate
 from ldpsim.populations import Population
 from ldpsim.populations.population import check_clients
-from ldpsim.randomness import Rng, generator
+from ldpsim.randomness import Rng, noise_generator
+from ldpsim.threads import one_thread
 from ldpsim.workloads import Workload, as_workload
+
+# Far below this, the squares that a length is computed from underflow.
+_LEAST_SENSITIVITY = 2.0**-400
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +45,27 @@ class Request:
         """The norm in which sensitivity is measured: 1 for Laplace noise, 2 for Gaussian."""
         return 2 if self.delta else 1
 
-    def noise(self, sensitivity: float, entries: int) -> GridNoise:
-        """Noise that spends the whole budget on a statistic with this sensitivity in `norm`."""
-        # A statistic that no record changes may have noise of any scale.
-        sensitivity, entries = sensitivity or 2.0**-200, max(entries, 1)
-        if self.delta:
-            return gaussian(sensitivity, self.epsilon, self.delta, entries=entries)
-        return laplace(sensitivity, self.epsilon, entries=entries)
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The noise that spends a whole request on one statistic, for any number of clients.
+
+    A record changes at most `entries` entries, by `sensitivity` in the request's norm. `error` is
+    the most that floating point moves the statistic in that norm, for each client.
+    """
+
+    request: Request
+    sensitivity: float
+    entries: int
+    error: float = 0.0
+
+    def __call__(self, clients: int) -> GridNoise:
+        request, entries = self.request, max(self.entries, 1)
+        # Two neighbours may err in opposite directions.
+        reach = max(self.sensitivity + 2 * clients * self.error, _LEAST_SENSITIVITY)
+        if request.delta:
+            return gaussian(reach, request.epsilon, request.delta, entries=entries)
+        return laplace(reach, request.epsilon, entries=entries)
 
 
 class Curator(ABC):
@@ -83,7 +101,8 @@ class Mechanism:
         domain = self.workload.domain
         held = data.select(domain) if isinstance(data, Population) else Population.of(domain, data)
         check_clients(held.clients)
-        return self.curator.release(held, generator(rng))
+        with one_thread():
+            return self.curator.release(held, noise_generator(rng))
 
     def rmse(self, clients: float) -> float | None:
         """The predicted root mean squared error over the queries.
@@ -105,4 +124,7 @@ def check_values(workload: Workload, most: int) -> None:
     """Refuse a domain that is too large to list."""
     if (size := workload.domain.size) > most:
         count = f"{size:,}" if size < 10**15 else f"about 2^{size.bit_length() - 1}"
-        raise NotApplicableError(f"it handles at most {most:,} possible records, not {count}")
+        raise NotApplicableError(
+            f"it handles at most {most:,} possible records, not {count}. Use fewer bins or "
+            "attributes, or central-factorization"
+        )

@@ -19,6 +19,7 @@ from ldpsim.central.ranges.modules import EachBin, FixedQueries, Hierarchical, W
 from ldpsim.central.ranges.schemes import Module, scheme, smoothed_prefix
 from ldpsim.central.ranges.smoothing import Smoothing
 from ldpsim.errors import InputError, LimitError, NotApplicableError
+from ldpsim.threads import one_thread
 from ldpsim.workloads import Workload
 
 PREFIX = "central-"
@@ -90,7 +91,8 @@ def design(
     if entry.delta == "never":
         request = replace(request, delta=0.0)
     try:
-        curator = entry.design(request, **options)
+        with one_thread():
+            curator = entry.design(request, **options)
     except (NotApplicableError, LimitError) as error:
         raise type(error)(f"{name} does not apply: {error}") from error
     return Mechanism(name, request.workload, request.epsilon, request.delta, curator)
@@ -106,5 +108,6 @@ def compose(
     Mechanism(method='central-scheme', workload=<Workload: 64 queries ...>, epsilon=1.0, delta=0.0)
     """
     request = Request.checked(workload, epsilon, None, objective)
-    curator = scheme(request, *modules)
+    with one_thread():
+        curator = scheme(request, *modules)
     return Mechanism(PREFIX + "scheme", request.workload, request.epsilon, 0.0, curator)

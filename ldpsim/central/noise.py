@@ -2,8 +2,11 @@
 
 A statistic is rounded to a grid that depends only on public parameters, and then moved by a whole
 number of steps. So the low bits of a release say nothing about the data. The sensitivity grows by
-two steps for each entry that a record can change: one for the rounding, and one for the
-floating-point error of the statistic itself. That is under a millionth of it.
+two steps for each entry that a record can change, which is under a millionth of it. One is for the
+rounding, and one for floating-point error in the sensitivity itself.
+
+The sensitivity must be that of the statistic as it is computed. A large sum of fractions carries
+rounding error that depends on the data: `ldpsim.central.sums` bounds it.
 """
 
 import math
@@ -26,6 +29,7 @@ _STEPS_PER_ENTRY = 1 << 22
 _WIDEST = 1 << 46
 # Work in pieces that fit the processor's cache.
 _PIECE = 1 << 15
+_TOO_FINE = "ε is too small to share among this many entries. Raise it, or ask less"
 
 
 @dataclass(frozen=True)
@@ -104,8 +108,13 @@ def gaussian(sensitivity: float, epsilon: float, delta: float, *, entries: int) 
     >>> round(gaussian(2, epsilon=1, delta=1e-5, entries=4).scale, 3)
     7.461
     """
-    spread = Fraction(gaussian_multiplier(epsilon, delta))
-    step, width = _grid(sensitivity, math.sqrt(checks.whole("entries", entries)), spread)
+    epsilon, delta = checks.positive("epsilon", epsilon), checks.fraction("delta", delta)
+    # The sampler's own error may favour an outcome for one data set, and disfavour it for another.
+    slip = checks.whole("entries", entries) * exact.GAUSSIAN_ERROR
+    if epsilon <= 4 * slip:
+        raise LimitError(_TOO_FINE)
+    spread = Fraction(_calibrate(epsilon - 2 * slip, delta * math.exp(-slip)))
+    step, width = _grid(sensitivity, math.sqrt(entries), spread)
     # A discrete Gaussian that is one step wider is a continuous one, rounded at random without a
     # look at the data (Peikert's convolution theorem). So the continuous calibration holds.
     return Gaussian(step, width + 1)
@@ -173,7 +182,7 @@ def _grid(sensitivity: float, rounding: float, spread: Fraction) -> tuple[float,
     step = math.ldexp(0.5, math.frexp(finest)[1])
     width = math.ceil((Fraction(sensitivity / step) + 2 * Fraction(rounding)) * spread)
     if width > _WIDEST:
-        raise LimitError("ε is too small to share among this many entries. Raise it, or ask less")
+        raise LimitError(_TOO_FINE)
     return step, width
 
 
@@ -184,7 +193,9 @@ def _calibrate(epsilon: float, delta: float) -> float:
     def leaks(z: float) -> bool:
         first = log_ndtr(0.5 / z - epsilon * z)
         second = epsilon + log_ndtr(-0.5 / z - epsilon * z)
-        return bool(math.exp(first) * -math.expm1(min(second - first, 0)) > delta)
+        # In logarithms, since a tiny δ has few digits.
+        share = -math.expm1(min(second - first, 0))
+        return bool(share and first + math.log(share) > math.log(delta))
 
     low, high = 1e-12, 1e18
     for _ in range(60):

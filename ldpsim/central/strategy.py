@@ -9,8 +9,9 @@ import numpy as np
 
 from ldpsim.arrays import Floats, Ints
 from ldpsim.central.linear import Linear
-from ldpsim.central.mechanism import Request
+from ldpsim.central.mechanism import Calibration, Request
 from ldpsim.central.sensitivity import diameter
+from ldpsim.central.sums import SUM_ERROR, longest_column, weighted_sum
 from ldpsim.estimate import Estimate
 from ldpsim.populations import Population
 from ldpsim.workloads import Intervals, Queries
@@ -36,6 +37,15 @@ class Strategy(ABC):
     @abstractmethod
     def sensitivity(self, norm: int) -> float:
         """The most that replacing a record moves the measurements."""
+
+    def error(self, norm: int) -> float:
+        """The most that floating point moves the measurements, for each client."""
+        return 0.0
+
+    def noise(self, request: Request) -> Calibration:
+        """The noise that spends the whole request on the measurements."""
+        norm = request.norm
+        return Calibration(request, self.sensitivity(norm), self.entries, self.error(norm))
 
     @abstractmethod
     def measure(self, counts: Floats) -> Floats:
@@ -123,8 +133,11 @@ class Matrix(Strategy):
     def sensitivity(self, norm: int) -> float:
         return diameter(self.matrix, norm)
 
+    def error(self, norm: int) -> float:
+        return SUM_ERROR * longest_column(self.matrix, norm)
+
     def measure(self, counts: Floats) -> Floats:
-        return self.matrix @ counts
+        return weighted_sum(self.matrix, counts)
 
     def infer(self, noisy: Floats, total: float) -> Floats:
         even = np.full(len(self.decoder), total / len(self.decoder))
@@ -156,8 +169,7 @@ class Measured(Linear):
     @classmethod
     def of(cls, request: Request, strategy: Strategy) -> Self:
         """The curator that spends the whole request on this strategy."""
-        noise = request.noise(strategy.sensitivity(request.norm), strategy.entries)
-        return cls(request.workload, noise, strategy)
+        return cls(request.workload, strategy.noise(request), strategy)
 
     def statistic(self, population: Population) -> Floats:
         return self.strategy.measure(population.histogram().astype(float))

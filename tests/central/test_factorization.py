@@ -14,7 +14,7 @@ Z = gaussian_multiplier(1, 1e-6)
 
 
 def reached(curator, objective):
-    variances = curator.gains * curator.noise.variance * curator.workload.weights**2 / Z**2
+    variances = curator.gains * curator.noise(1).variance * curator.workload.weights**2 / Z**2
     return (variances.max() if objective == "max" else variances.mean()) ** 0.5
 
 
@@ -95,7 +95,7 @@ def test_the_fourier_factorization_is_private_unbiased_and_near_the_best(workloa
     columns = np.array([curator.statistic(person) for person in people])
     assert pytest.approx(workload.matrix) == np.array([curator.decode(each) for each in columns]).T
     farthest = np.linalg.norm(columns - columns[:, None], axis=2).max()
-    assert 1 <= curator.noise.scale / (Z * farthest) < 1 + 1e-5
+    assert 1 <= curator.noise(1).scale / (Z * farthest) < 1 + 1e-5
     best = central.design(workload, 1, "factorization", delta=1e-6, objective=objective).curator
     assert reached(best, objective) <= reached(curator, objective) < 1.1 * reached(best, objective)
 

@@ -65,7 +65,7 @@ def test_linear_methods_are_unbiased_with_the_covariance_that_they_state(workloa
     assert centre.values == pytest.approx(workload.answer(data), rel=1e-10, abs=1e-12)
     nudged = [curator.estimate(exact + 1000 * one, 500).values for one in np.eye(len(exact))]
     response = (nudged - centre.values) / 1000
-    covariance = response.T @ response * curator.noise.variance
+    covariance = response.T @ response * curator.noise(500).variance
     assert centre.stderr**2 == pytest.approx(covariance.diagonal(), rel=1e-5, abs=1e-18)
     assert centre.covariance() == pytest.approx(covariance, abs=1e-9 * covariance.max())
     assert mechanism.rmse(500) == pytest.approx(covariance.diagonal().mean() ** 0.5)
@@ -119,7 +119,7 @@ def test_values_that_cannot_be_listed(workload, data, reach, method):
     mechanism = central.design(workload, 1.0, method, delta=delta)
     low, high = mechanism.release(data * 5000, rng=0).interval(1 - 1e-6)
     assert ((low < workload.answer(truth)) & (workload.answer(truth) < high)).all()
-    assert delta or mechanism.curator.noise.scale == pytest.approx(reach)
+    assert delta or mechanism.curator.noise(1).scale == pytest.approx(reach)
 
 
 def test_raw_values_go_through_the_declared_domain():

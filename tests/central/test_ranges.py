@@ -48,8 +48,8 @@ def test_noise_scales_for_replacing_a_record():
         central.design(workload, 0.5, "tree", branching=4),
         central.design(workload, 0.5, "wavelet"),
     )
-    assert tree.curator.noise.scale == pytest.approx(2 * 3 / 0.5)
-    assert wavelet.curator.noise.scale == pytest.approx(2 * 6 / 0.5)
+    assert tree.curator.noise(1).scale == pytest.approx(2 * 3 / 0.5)
+    assert wavelet.curator.noise(1).scale == pytest.approx(2 * 6 / 0.5)
 
 
 @pytest.mark.parametrize("size", [2, 3, 5, 8, 9, 11, 17, 20, 27, 33])

@@ -17,8 +17,9 @@ import numpy as np
 from ldpsim.arrays import Floats, Ints
 from ldpsim.central.linear import Decoded
 from ldpsim.central.marginals.products import product_sums
-from ldpsim.central.mechanism import Request, risk
+from ldpsim.central.mechanism import Calibration, Request, risk
 from ldpsim.central.sensitivity import largest_change
+from ldpsim.central.sums import ROUNDOFF
 from ldpsim.domain import Domain
 from ldpsim.errors import NotApplicableError
 from ldpsim.populations import Population
@@ -26,6 +27,9 @@ from ldpsim.workloads import Queries, Workload
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES
 
 _REWEIGHTINGS = 40
+# A fast transform errs by under 7 roundings for each doubling of its length (Higham's bound). One
+# of prime length takes three transforms that are up to four times as long.
+_ROUNDINGS_A_DOUBLING = 64
 
 # A subset of a block's axes, and the query, the coefficient and the weight of each term on it.
 _Terms = tuple[tuple[int, ...], Ints, Ints, Floats]
@@ -50,6 +54,18 @@ class Expansion:
         """The sets as rows, padded on the left with −1."""
         order = max(map(len, self.sets))
         return np.array([(-1,) * (order - len(members)) + members for members in self.sets])
+
+    @cached_property
+    def cells(self) -> Ints:
+        """The size of each set's table. One client adds its root to the length of the transform."""
+        return np.array([math.prod(self.domain.sizes[at] for at in each) for each in self.sets])
+
+    @property
+    def relative_error(self) -> float:
+        """The most that floating point moves the scaled sums, as a share of their length."""
+        if (self.widths == 1).all():
+            return ROUNDOFF
+        return _ROUNDINGS_A_DOUBLING * math.log2(self.cells.max()) * ROUNDOFF
 
     def sums(self, population: Population, scales: Floats | float = 1.0) -> Floats:
         """Each coefficient, summed over the clients, times its scale."""
@@ -111,7 +127,8 @@ def measured(request: Request, expansion: Expansion, scales: Floats) -> Decoded:
 
     change = largest_change(expansion.sets, scales**2 * expansion.widths, expansion.domain.sizes)
     each = np.repeat(scales, expansion.widths)
-    noise = request.noise(math.sqrt(2 * change), len(each))
+    error = expansion.relative_error * float(np.linalg.norm(scales * expansion.cells**0.5))
+    noise = Calibration(request, math.sqrt(2 * change), len(each), error)
     sums, decoder = partial(expansion.sums, scales=each), expansion.decoder @ diags_array(1 / each)
     return Decoded(request.workload, noise, sums, decoder, expansion.offset)
 

@@ -11,6 +11,7 @@ from ldpsim.accounting.budget import split
 from ldpsim.arrays import Floats
 from ldpsim.central.mechanism import Curator, Request, check_values
 from ldpsim.central.noise import exponential_mechanism, laplace
+from ldpsim.central.sums import ROUNDOFF, Totals
 from ldpsim.estimate import Estimate
 from ldpsim.estimate.hull import column_scores
 from ldpsim.populations import Population
@@ -30,23 +31,26 @@ class Mwem(Curator):
     """
 
     workload: Workload
+    totals: Totals
     epsilon: float
     rounds: int | None
     replays: int
 
     def release(self, population: Population, rng: np.random.Generator) -> Estimate:
-        workload, clients = self.workload, population.clients
+        workload, clients = self.totals.workload, population.clients
         rounds = self.rounds or self._rounds_for(clients)
         share = split(self.epsilon, 2 * rounds)[0]
-        noise, (least, most) = laplace(1, share, entries=1), workload.limits
+        # No entry is further from 0 than its span, and a score is under eight roundings from a sum.
+        reach = 1 + 2 * clients * (self.totals.relative_error + 8 * ROUNDOFF)
+        noise, (least, most) = laplace(reach, share, entries=1), workload.limits
         spans = np.where(most > least, most - least, np.inf)
-        truth = (workload.totals(population) - clients * least) / spans
+        truth = (self.totals(population) - clients * least) / spans
         rows = np.empty((rounds, workload.domain.size))
         measured, theta = np.zeros((2, rounds))
         synthetic = np.full(workload.domain.size, 1 / workload.domain.size)
         for done in range(rounds):
             current = (_answers(workload, synthetic) - least) / spans
-            worst = int(exponential_mechanism(abs(truth - clients * current), 1, share, rng))
+            worst = int(exponential_mechanism(abs(truth - clients * current), reach, share, rng))
             rows[done] = (_row(workload, worst) - least[worst]) / spans[worst]
             measured[done] = np.clip(noise.add(truth[worst], rng) / clients, 0, 1)
             theta[done] = (measured[done] - current[worst]) / 2
@@ -55,8 +59,9 @@ class Mwem(Curator):
                 ridge = noise.scale / clients
                 theta[past] = _replay(rows[past], measured[past], theta[past], ridge, self.replays)
             synthetic = _distribution(theta[past] @ rows[past])[0]
-        values, histogram = _answers(workload, synthetic), partial(np.copy, synthetic)
-        return Estimate(workload, values, clients, trust="central", histogram=histogram)
+        values = _answers(workload, synthetic) + self.totals.offset
+        histogram = partial(np.copy, synthetic)
+        return Estimate(self.workload, values, clients, trust="central", histogram=histogram)
 
     def _rounds_for(self, clients: int) -> int:
         """More rounds learn more, and each is noisier. The balance grows as (εn)^(2/3)."""
@@ -72,7 +77,8 @@ def mwem(request: Request, rounds: int | None = None, replays: int = 10) -> Mwem
     check_values(request.workload, MAX_VALUES)
     if rounds is not None:
         check_dense(rounds := checks.whole("rounds", rounds), request.workload.domain.size)
-    return Mwem(request.workload, request.epsilon, rounds, checks.whole("replays", replays, 0))
+    replays = checks.whole("replays", replays, 0)
+    return Mwem(request.workload, Totals.of(request.workload), request.epsilon, rounds, replays)
 
 
 def _replay(rows: Floats, measured: Floats, theta: Floats, ridge: float, steps: int) -> Floats:

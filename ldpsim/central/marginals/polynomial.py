@@ -17,7 +17,8 @@ from ldpsim import checks
 from ldpsim.arrays import Floats, Ints
 from ldpsim.central.linear import Decoded
 from ldpsim.central.marginals.products import product_sums
-from ldpsim.central.mechanism import Curator, Request
+from ldpsim.central.mechanism import Calibration, Curator, Request
+from ldpsim.central.sums import ROUNDOFF
 from ldpsim.errors import InputError, LimitError, NotApplicableError
 from ldpsim.estimate import Estimate, Noise
 from ldpsim.populations import Population
@@ -85,7 +86,8 @@ class Polynomial(Curator):
         sets = subsets[new].astype(int)
         scales = or_polynomial(max(self.asked), degree)[0][(sets >= 0).sum(axis=1) - 1]
         # A record with every bit set, against one with none, changes every entry in full.
-        noise = self.request.noise(float(np.linalg.norm(scales, self.request.norm)), len(sets))
+        reach = float(np.linalg.norm(scales, self.request.norm))
+        noise = Calibration(self.request, reach, len(sets), ROUNDOFF * reach)
         decoder = csr_array((np.ones(len(new)), (queries[order], np.cumsum(new) - 1)))
         return Decoded(workload, noise, partial(_scaled_ands, sets, scales), decoder)
 

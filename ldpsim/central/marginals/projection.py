@@ -43,7 +43,7 @@ class Projected(Curator):
 
     def mean_square(self, clients: int) -> float:
         """‖error‖² ≤ ⟨noise, error⟩, whose mean is at most σ times the width."""
-        sigma, (least, most) = self.raw.noise.scale / clients, self.raw.workload.limits
+        sigma, (least, most) = self.raw.noise(clients).scale / clients, self.raw.workload.limits
         return min(sigma**2, sigma * self._width / len(least), float(np.mean((most - least) ** 2)))
 
     @cached_property

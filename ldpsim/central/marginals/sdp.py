@@ -11,7 +11,7 @@ from ldpsim.central.linear import Decoded
 from ldpsim.central.marginals.fourier import Expansion, best_scales, expand, measured
 from ldpsim.central.marginals.relaxation import Relaxation
 from ldpsim.central.mechanism import Curator, Request
-from ldpsim.central.noise import GridNoise
+from ldpsim.central.noise import GridNoise, gaussian
 from ldpsim.errors import NotApplicableError
 from ldpsim.estimate import Estimate
 from ldpsim.populations import Population
@@ -34,8 +34,8 @@ class Relaxed(Curator):
 
     def release(self, population: Population, rng: np.random.Generator) -> Estimate:
         raw, clients = self.raw, population.clients
-        noisy = raw.noise.add(raw.statistic(population), rng)
-        tolerance = _TOLERANCE * min(raw.noise.scale / clients, 1)
+        noisy = raw.noisy(population, rng)
+        tolerance = _TOLERANCE * min(raw.noise(clients).scale / clients, 1)
         fitted = self.relaxation.fit(noisy / clients / self.scales, self.scales**2, tolerance)
         values = raw.decode(fitted * self.scales).clip(*raw.workload.limits)
         return replace(raw.estimate(noisy, clients), values=values)
@@ -80,7 +80,7 @@ def completion(request: Request, samples: int | None = None) -> Completion:
         bits = _bits(expansion)
         samples = math.ceil(bits ** (max(expansion.padded.shape[1], 2) / 2) * math.log(bits + 1))
     samples = min(checks.whole("samples", samples), len(expansion.sets))
-    noise = request.noise(2 * math.sqrt(samples), samples)
+    noise = gaussian(2 * math.sqrt(samples), request.epsilon, request.delta, entries=samples)
     return Completion(request.workload, expansion, Relaxation.of(expansion.padded), samples, noise)
 
 

@@ -11,6 +11,7 @@ def absolute_deviations(counts: Floats) -> Cost:
 
     That is twice the shortfall of the counts below the mean. A wavelet matrix finds their number
     and their sum: it sorts the bins by one bit of their rank at a time, and a run stays a run.
+    On whole counts that sum to n, a result is off by at most 6·ROUNDOFF·n.
 
     >>> absolute_deviations(np.array([1.0, 5.0, 3.0]))(np.array([0, 1]), np.array([3]))
     array([4., 2.])
@@ -25,12 +26,13 @@ def absolute_deviations(counts: Floats) -> Cost:
 
     def deviations(starts: Ints, stops: Ints) -> Floats:
         means = (running[stops] - running[starts]) / (stops - starts)
-        limit, shortfall = values.searchsorted(means), np.zeros(len(means))
+        limit, (below, total) = values.searchsorted(means), np.zeros((2, len(means)))
         for bit, lows, sums in layers:
             high, first, last = (limit >> bit) & 1, lows[starts], lows[stops]
-            shortfall += high * (means * (last - first) - (sums[stops] - sums[starts]))
+            below += high * (last - first)
+            total += high * (sums[stops] - sums[starts])
             starts = np.where(high, lows[-1] + starts - first, first)
             stops = np.where(high, lows[-1] + stops - last, last)
-        return 2 * shortfall
+        return 2 * (means * below - total)
 
     return deviations

@@ -46,9 +46,7 @@ class Smoothed(Curator):
         edges = self.smoothing.edges(counts, own, later, rng)
         sums = np.add.reduceat(counts, edges[:-1])
         strategy = self.measurement.strategy(self.target.grouped(edges), quick=True)
-        noise = replace(self.request, epsilon=later).noise(
-            strategy.sensitivity(1), strategy.entries
-        )
+        noise = strategy.noise(replace(self.request, epsilon=later))(clients)
         fitted = strategy.infer(noise.add(strategy.measure(sums), rng), clients)
         shares = np.repeat(fitted / np.diff(edges) / clients, np.diff(edges))
         workload, histogram = self.request.workload, partial(np.copy, shares)

@@ -12,6 +12,7 @@ from ldpsim.central.noise import laplace
 from ldpsim.central.ranges import grouping
 from ldpsim.central.ranges.deviation import absolute_deviations
 from ldpsim.central.ranges.grouping import Cost
+from ldpsim.central.sums import ROUNDOFF
 from ldpsim.errors import InputError, LimitError
 
 _SEARCHES: dict[str, Callable[[Cost, int], Ints]] = {
@@ -27,6 +28,8 @@ _MOST_BINS = {
     ("subtrees", "squared"): 1 << 24,
     ("subtrees", "absolute"): 1 << 20,
 }
+# Noise never reaches this many scales: the chance is too small for a double.
+_NOISE_SCALES = 800
 
 
 @dataclass(frozen=True)
@@ -83,12 +86,21 @@ class Smoothing:
     def _absolute_cost(
         self, counts: Floats, own: float, later: float, rng: np.random.Generator
     ) -> Cost:
-        # Adding a record moves each partition's cost by at most 2, so the winner still wins if
-        # the noise on its one changed group falls by 4. A replacement is two such changes.
-        noise, deviations = laplace(8, own, entries=4), absolute_deviations(counts)
-        charge = 2 / later + self.caution * 0.3 * math.log(len(counts)) * noise.scale
-        charge = round(charge / noise.step) * noise.step
-        return lambda starts, stops: noise.add(deviations(starts, stops), rng) + charge
+        size, clients, deviations = len(counts), float(counts.sum()), absolute_deviations(counts)
+        charge = 2 / later + self.caution * 0.3 * math.log(size) * 8 / own
+        # The argument below needs the true winner. On a grid this coarse, costs add up exactly.
+        largest = 2 * clients + size * (charge + _NOISE_SCALES * 8 / own)
+        unit = math.ulp(2 * largest)
+        moved = 2 + 2 * (6 * ROUNDOFF * clients + unit)
+        # Adding a record changes one group of each partition, by at most `moved`. So the winner
+        # still wins if the noise on that group falls by twice that. A replacement is two changes.
+        noise = laplace(4 * moved, own, entries=4)
+
+        def cost(starts: Ints, stops: Ints) -> Floats:
+            noisy = noise.add(deviations(starts, stops), rng)
+            return np.asarray(unit * (np.rint(noisy / unit) + round(charge / unit)))
+
+        return cost
 
 
 def squared_cost(noisy: Floats, variance: float, later: float, charge: float) -> Cost:
@@ -97,7 +109,10 @@ def squared_cost(noisy: Floats, variance: float, later: float, charge: float) ->
     That is its noisy sum of squared deviations − variance·(|g| − 1) + later/|g|, where `later` is
     the variance that the group's sum will have.
     """
-    centred = np.append(0, noisy - noisy.mean())
+    # No group spans a step this high, and a higher one would drown the rest in rounding error.
+    cliff = 100 * math.sqrt(variance + later + charge)
+    levels = np.cumsum(np.diff(noisy, prepend=noisy[0]).clip(-cliff, cliff))
+    centred = np.append(0, levels - levels.mean())
     sums, squares = np.cumsum(centred), np.cumsum(centred**2)
 
     def cost(starts: Ints, stops: Ints) -> Floats:

@@ -16,6 +16,7 @@ from ldpsim.central.ranges.hierarchy import (
     level_sizes,
     to_children,
 )
+from ldpsim.central.sums import ROUNDOFF
 from ldpsim.central.target import Target
 
 # Trees are compared by their exact variance on this many of the queries.
@@ -71,6 +72,10 @@ class Tree(Hierarchy):
 
     def sensitivity(self, norm: int) -> float:
         return float((2 * sum(weight**norm for weight in self.weights)) ** (1 / norm))
+
+    def error(self, norm: int) -> float:
+        # The counts are exact, and each is rounded once as it is weighted.
+        return ROUNDOFF * float(np.linalg.norm([0, *(w for w in self.weights if w != 1)], norm))
 
     def measure(self, counts: Floats) -> Floats:
         sums = [counts]

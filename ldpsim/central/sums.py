@@ -1,0 +1,107 @@
+"""Sums over the clients, with a bound on their floating-point error.
+
+That error depends on the data and grows with the number of clients, so the noise has to hide it
+too. A sum whose terms each pass through d roundings is off by at most d·ROUNDOFF·Σ|term|. Sums of
+small whole numbers have no error at all.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ldpsim.arrays import Floats
+from ldpsim.populations import Population
+from ldpsim.populations.population import MAX_CLIENTS
+from ldpsim.workloads import Dense, Queries, Workload
+from ldpsim.workloads.numbers import Moments
+
+# The relative error of one rounding, with room for the errors of errors.
+ROUNDOFF = 1.001 * 2.0**-53
+_LEAF = 128
+# The most that a `weighted_sum` is off, as a share of Σ|term|. No array can be halved 64 times.
+SUM_ERROR = (_LEAF + 64) * ROUNDOFF
+
+
+def weighted_sum(columns: Floats, weights: Floats) -> Floats:
+    """`columns @ weights`, added in halves so that no term passes through many roundings."""
+    if len(weights) <= _LEAF:
+        return columns @ weights
+    half = len(weights) // 2
+    left = weighted_sum(columns[:, :half], weights[:half])
+    return left + weighted_sum(columns[:, half:], weights[half:])
+
+
+def longest_column(matrix: Floats, norm: int) -> float:
+    """The most that one client adds to ‖Σ|term|‖."""
+    return float(np.linalg.norm(matrix, norm, axis=0).max())
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """The queries' sums. `workload` has lost the `offset`, a constant that would swamp them."""
+
+    workload: Workload
+    offset: Floats
+
+    @classmethod
+    def of(cls, workload: Workload) -> Self:
+        """Move each query that never comes near 0 until it does."""
+        offset = np.clip(0.0, *workload.limits)
+        if not offset.any():
+            return cls(workload, offset)
+        blocks = []
+        for block, place in workload.sections():
+            queries, shift = block.queries, offset[place]
+            if isinstance(queries, Dense) and shift.any():
+                queries = Dense(queries.matrix - shift[:, None])
+            elif isinstance(queries, Moments):
+                queries = replace(queries, low=queries.low - shift[0], high=queries.high - shift[0])
+                shift[1:] = 0
+            else:
+                shift[:] = 0
+            blocks.append(replace(block, queries=queries))
+        return cls(replace(workload, blocks=tuple(blocks)), offset)
+
+    def __call__(self, population: Population) -> Floats:
+        domain, weights, sums = self.workload.domain, population.weights.astype(float), []
+        for block, exact in zip(self.workload.blocks, self._exact, strict=True):
+            queries, part = block.queries, domain.select(block.attributes)
+            codes = population.codes_in(part)
+            if exact:
+                sums.append(queries.total(part, codes, weights))
+            elif isinstance(queries, Dense):
+                counts = np.bincount(part.flatten(codes), weights, part.size)
+                sums.append(weighted_sum(queries.matrix, counts))
+            else:
+                sums.append(weighted_sum(queries.columns(part.flatten(codes)), weights))
+        return np.concatenate(sums)
+
+    @property
+    def relative_error(self) -> float:
+        """The most that a sum is off, as a share of Σ|term|."""
+        return 0.0 if all(self._exact) else SUM_ERROR
+
+    def error(self, norm: int) -> float:
+        """The most that the sums are off in this norm, for each client."""
+        reaches = [
+            longest_column(block.queries.entries(), norm)
+            for block, exact in zip(self.workload.blocks, self._exact, strict=True)
+            if not exact
+        ]
+        return self.relative_error * float(np.linalg.norm([0, *reaches], norm))
+
+    @cached_property
+    def _exact(self) -> list[bool]:
+        distinct = {id(block.queries): block.queries for block in self.workload.blocks}
+        exact = {key: _sums_exactly(queries) for key, queries in distinct.items()}
+        return [exact[id(block.queries)] for block in self.workload.blocks]
+
+
+def _sums_exactly(queries: Queries) -> bool:
+    """Whether every partial sum is a whole number that a double holds."""
+    if isinstance(queries, Moments):
+        return False
+    entries = queries.entries()
+    return bool(abs(entries).max() * MAX_CLIENTS <= 2**53 and (entries == np.rint(entries)).all())
