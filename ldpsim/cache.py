@@ -2,11 +2,12 @@
 
 import os
 import time
-import zipfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar, cast
+from zipfile import BadZipFile
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -33,7 +34,7 @@ def cached(compute: Callable[..., Arrays], *arguments: object) -> Arrays:
     """
     key = digest(__version__, compute.__module__, compute.__name__, arguments)
     path = cache_folder() / f"{key}.npz"
-    unreadable = (OSError, ValueError, LookupError, EOFError, RuntimeError, zipfile.BadZipFile)
+    unreadable = (OSError, ValueError, LookupError, EOFError, RuntimeError, BadZipFile, zlib.error)
     with suppress(*unreadable), path.open("rb") as file, np.lib.npyio.NpzFile(file) as entry:
         *arrays, seal = (entry[name] for name in entry.files)
         if str(seal) == digest(key, arrays):
@@ -44,5 +45,5 @@ def cached(compute: Callable[..., Arrays], *arguments: object) -> Arrays:
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             with atomic_write(path) as draft:
-                np.savez(draft, *result, digest(key, result))
+                np.savez_compressed(draft, *result, digest(key, result))
     return result

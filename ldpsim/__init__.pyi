@@ -1,0 +1,90 @@
+from . import (
+    accounting,
+    adaptive,
+    audit,
+    central,
+    concepts,
+    inference,
+    learning,
+    norms,
+    populations,
+    simulation,
+    tables,
+    workloads,
+)
+from .client import Randomizer
+from .deploy.collector import aggregate
+from .deploy.device import load_randomizer, randomize_table
+from .deploy.saving import load, save
+from .domain import Bins, Categories, Domain, Integers, Number, Text
+from .errors import (
+    ClusterError,
+    DomainError,
+    FormatError,
+    InputError,
+    LdpsimError,
+    LimitError,
+    NotApplicableError,
+    PrivacyError,
+    StorageError,
+)
+from .estimate import Estimate
+from .populations import Population
+from .protocols import Protocol, design, from_channel, plan, register_method
+from .protocols.strings.heavy import heavy_hitters
+from .scenario import run_scenario
+from .server import Aggregator
+from .simulation import simulate
+from .transcript import Tally, Transcript
+from .workloads import Workload
+
+__version__: str
+__all__ = [
+    "Aggregator",
+    "Bins",
+    "Categories",
+    "ClusterError",
+    "Domain",
+    "DomainError",
+    "Estimate",
+    "FormatError",
+    "InputError",
+    "Integers",
+    "LdpsimError",
+    "LimitError",
+    "NotApplicableError",
+    "Number",
+    "Population",
+    "PrivacyError",
+    "Protocol",
+    "Randomizer",
+    "StorageError",
+    "Tally",
+    "Text",
+    "Transcript",
+    "Workload",
+    "accounting",
+    "adaptive",
+    "aggregate",
+    "audit",
+    "central",
+    "concepts",
+    "design",
+    "from_channel",
+    "heavy_hitters",
+    "inference",
+    "learning",
+    "load",
+    "load_randomizer",
+    "norms",
+    "plan",
+    "populations",
+    "randomize_table",
+    "register_method",
+    "run_scenario",
+    "save",
+    "simulate",
+    "simulation",
+    "tables",
+    "workloads",
+]
