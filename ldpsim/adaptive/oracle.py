@@ -13,7 +13,7 @@ from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.adaptive.records import Query, Records
 from ldpsim.central.noise import GridNoise, gaussian, laplace
 from ldpsim.errors import PrivacyError
-from ldpsim.randomness import Rng, generator
+from ldpsim.randomness import Rng, noise_generator
 
 
 class Oracle(ABC):
@@ -33,7 +33,7 @@ class Oracle(ABC):
         self._records = Records.of("the data", data)
         self._budget, self._spent = budget, 0
         # None stays None, so that each draw makes its own cryptographic generator.
-        self._rng = None if rng is None else generator(rng)
+        self._rng = None if rng is None else noise_generator(rng)
 
     @property
     def remaining(self) -> float:

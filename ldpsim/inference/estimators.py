@@ -29,7 +29,7 @@ from ldpsim.inference.plans import (
 from ldpsim.inference.simple import epsilon_under
 from ldpsim.inference.sources import Curator, DrawnClients, RealClients, Sample, Source
 from ldpsim.populations.population import check_clients
-from ldpsim.randomness import Rng, generator
+from ldpsim.randomness import Rng, generator, noise_generator
 
 REGIMES = ("auto", "high", "low")
 MAX_SIMULATED = 10**9
@@ -62,7 +62,7 @@ class Estimator:
 
     def estimate(self, records: Any, rng: Rng = None) -> float:
         """The estimate from one column of records. Each call spends ε."""
-        values, rng = self.family.statistics(as_records(records)), generator(rng)
+        values, rng = self.family.statistics(as_records(records)), noise_generator(rng)
         plan = self.plan(len(values))
         if self.trust == "local":
             return float(self._run(RealClients(values, bits_at(self.epsilon), rng), plan)[0])

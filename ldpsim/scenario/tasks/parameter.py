@@ -125,9 +125,11 @@ class ParameterTask(Task):
                     f"{where}, it runs from {ratios.min():.2f} to {ratios.max():.2f}."
                 )
         caption = "Left: measured error, and the local rate dashed. Right: their ratio."
+        trusts = rows["trust"][rows["trust"] != "none"].unique().tolist() or ["none"]
         figures = [
-            Plot(str(family), caption, partial(_draw, group))
+            Plot(f"{family}: {trust}", caption, partial(_draw, group, trust))
             for family, group in with_epsilon(rows).groupby("family", sort=False)
+            for trust in trusts
         ]
         table = rows.groupby(["family", "method", "epsilon"], sort=False)["ratio"]
         summary = table.agg(["min", "median", "max"]).add_suffix(" ratio").reset_index()
@@ -155,7 +157,8 @@ def _trial(
     return Outcome({"rmse": rmse, "bias": float(errors.mean()), "ratio": rmse / rate})
 
 
-def _draw(rows: pd.DataFrame, figure: "Figure") -> None:
+def _draw(rows: pd.DataFrame, trust: str, figure: "Figure") -> None:
+    rows = rows[rows["trust"].isin([trust, "none"])].drop(columns="trust")
     left, right = figure.subplots(1, 2)
     plots.sweep(left, rows, "clients", "rmse", predicted="rate")
     plots.sweep(right, rows, "clients", "ratio")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ldpsim import concepts
+from ldpsim.arrays import Floats
 from ldpsim.learning import Learner, realizable_learner
 from ldpsim.scenario import plots
 from ldpsim.scenario.scenario import Scenario
@@ -68,13 +69,21 @@ def _one_round(learner: Learner, options: AdaptiveOptions, trial: Trial) -> Outc
 
 
 def _measured(rows: pd.DataFrame, beta: float) -> float:
-    """Where the share of failures, fitted to fall as clients are added, crosses `beta`."""
-    from scipy.optimize import isotonic_regression
+    """Where the share of failures crosses `beta`, by a probit fit Φ(a − b√n) to all the trials."""
+    from scipy.optimize import minimize
+    from scipy.special import log_ndtr, ndtri
 
-    rows = rows.sort_values("clients")
-    failures = isotonic_regression(rows["failure"], increasing=False).x
-    logs = np.log(rows["clients"])
-    return float(np.exp(np.interp(-beta, -failures, logs, math.nan, math.nan)).round())
+    failures, most = rows["failure"].to_numpy(), rows["clients"].max()
+    if not failures.min() <= beta <= failures.max():
+        return math.nan
+    roots = np.sqrt(rows["clients"].to_numpy() / most)
+
+    def misfit(line: Floats) -> float:
+        scores = line[0] - line[1] * roots
+        return -float(failures @ log_ndtr(scores) + (1 - failures) @ log_ndtr(-scores))
+
+    height, slope = minimize(misfit, [0, 1], bounds=[(None, None), (1e-3, None)]).x
+    return float(round(most * np.clip((height - ndtri(beta)) / slope, roots.min(), 1) ** 2))
 
 
 def _crossing(table: pd.DataFrame) -> str:
