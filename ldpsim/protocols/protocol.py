@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Protocol:
     epsilon: float
     objective: str
     decoder: Decoder = field(repr=False)
+    trust: ClassVar[str] = "local"
 
     @cached_property
     def randomizer(self) -> Randomizer:

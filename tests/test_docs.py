@@ -1,0 +1,53 @@
+"""The manual's Python examples are doctests. This checks the rest of it."""
+
+import json
+import re
+
+import pytest
+from ruamel.yaml import YAML
+
+import ldpsim
+from tests.reference import DOCS, generated
+from tests.scenarios import SHIPPED
+
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+SCENARIOS = [
+    pytest.param(text, id=page.stem)
+    for page in PAGES
+    for text in re.findall(r"```yaml\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+]
+
+
+@pytest.mark.parametrize("text", SCENARIOS)
+def test_each_scenario_in_the_manual_runs(text, tmp_path):
+    YAML().dump(YAML(typ="base").load(text) | {"trials": 1}, tmp_path / "example.yaml")
+    assert len(ldpsim.run_scenario(tmp_path / "example.yaml").results)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_api_reference_is_current():
+    assert (DOCS / "api.md").read_text("utf-8") == generated()["api.md"]
+
+
+def test_the_published_schema_takes_every_shipped_scenario_and_no_misspelt_one():
+    from jsonschema import Draft202012Validator
+
+    schema = Draft202012Validator(json.loads((DOCS / "scenario.schema.json").read_text("utf-8")))
+    for path in SHIPPED.glob("*.yaml"):
+        scenario = json.loads(json.dumps(YAML(typ="safe").load(path)))
+        schema.validate(scenario)
+        scenario["task"]["misspelt"] = 1
+        assert not schema.is_valid(scenario)
+    published, current = schema.schema["$defs"], json.loads(generated()["scenario.schema.json"])
+    for name, model in current["$defs"].items():
+        assert model["properties"].keys() == published[name]["properties"].keys()
