@@ -1,7 +1,7 @@
 """Auditing one of our own randomizers, on the bytes that a transcript would hold."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from ldpsim import checks
+from ldpsim.accounting.epsilon import LARGEST
 from ldpsim.arrays import Array, Ints
+from ldpsim.audit.likelihood import log_likelihood
 from ldpsim.audit.search import Audit, search
+from ldpsim.channels import Channel
 from ldpsim.client import Randomizer
 from ldpsim.domain import Domain, Text
 from ldpsim.errors import LimitError, NotApplicableError
@@ -18,6 +21,7 @@ from ldpsim.randomness import Rng, generator
 
 _SAMPLES = 500_000
 _MOST_ENTRIES = 1 << 23
+_DECLARED = "the likelihood that the channel declares"
 
 
 def audit_randomizer(
@@ -32,21 +36,38 @@ def audit_randomizer(
     """
     randomizer: Randomizer = getattr(subject, "randomizer", subject)
     channel, domain = randomizer.parameters, randomizer.domain
+    confidence = checks.fraction("confidence", confidence)
     source = None if rng is None else generator(rng)
     rows = _candidates(randomizer)
 
-    def draw(chosen: Sequence[int], count: int) -> list[Array]:
+    def sent(chosen: Sequence[int], count: int) -> Iterator[Array]:
         copies = (np.repeat(rows[[at]], count, axis=0) for at in chosen)
-        return [
-            randomizer.randomize_codes(each, source).messages.reshape(count, -1) for each in copies
-        ]
+        return (randomizer.randomize_codes(each, source).messages for each in copies)
+
+    def as_bytes(chosen: Sequence[int], count: int) -> list[Array]:
+        return [messages.reshape(count, -1) for messages in sent(chosen, count)]
+
+    def as_likelihoods(chosen: Sequence[int], count: int) -> list[Array]:
+        held = [channel.inputs(domain, rows[[at]]) for at in chosen]
+        return [_log_ratios(channel, messages, held) for messages in sent(chosen, count)]
 
     usual = max(1000, min(_SAMPLES, _MOST_ENTRIES // math.prod(channel.shape)))
     samples = usual if samples is None else checks.whole("samples", samples)
     if samples > 20 * usual:
         raise LimitError(f"messages this long can be audited on at most {20 * usual:,} samples")
-    found = search(draw, [_describe(domain, row) for row in rows], samples, confidence)
-    return replace(found, exact=randomizer.epsilon)
+    # Each of the two searches takes half of the chance of a false alarm.
+    names, each = [_describe(domain, row) for row in rows], (1 + confidence) / 2
+    blind = search(as_bytes, names, samples, each)
+    declared = replace(search(as_likelihoods, names, samples, each), evidence=_DECLARED)
+    found = max(blind, declared, key=lambda audit: audit.lower_bound)
+    return replace(found, confidence=confidence, exact=randomizer.epsilon)
+
+
+def _log_ratios(channel: Channel, messages: Array, held: Sequence[Ints]) -> Ints:
+    """Each message's likelihood under each input against the first, in whole steps of ε/16."""
+    first, *others = (log_likelihood(channel, messages, each) for each in held)
+    ratios = np.nan_to_num(np.column_stack(others) - first[:, None])
+    return np.asarray(np.rint(16 * ratios / np.clip(channel.epsilon, 1e-9, LARGEST)), np.int64)
 
 
 def _candidates(randomizer: Randomizer) -> Ints:
