@@ -50,9 +50,12 @@ class Channel(ABC):
 
     def inputs(self, domain: Domain, codes: Ints) -> Ints:
         """What the sampler reads of each client's codes: by default, their cell in the domain."""
-        # A sampler could pass a value that it has no place for on as it is.
-        require(domain.size <= getattr(self, "size", 0), "it does not cover the domain")
+        require(self.hides(domain.size), "it does not cover the domain")
         return domain.flatten(codes)
+
+    def hides(self, values: int) -> bool:
+        """Whether it has a place for that many values. It could pass any other on as it is."""
+        return bool(values <= getattr(self, "size", 0))
 
     def valid(self, messages: Array) -> Bools:
         """Which messages an honest client could have sent."""
@@ -80,6 +83,17 @@ class Support:
     own_and_other: Fraction
     two_others: Fraction
     most: int  # the most values that one message supports
+
+    @property
+    def gap(self) -> float:
+        """How much likelier a vote for the client's own value is than one for another."""
+        return float(self.own - self.other)
+
+    @property
+    def centred_noise(self) -> tuple[float, float]:
+        """(a, e): a vector g that sums to 0 is estimated with second moment a·‖g‖² + e·g(x)²."""
+        (a, _, _, d), square = self.covariance, (self.own - self.other) ** 2
+        return float(a / square), float(d / square + 1)
 
     @property
     def covariance(self) -> tuple[Fraction, Fraction, Fraction, Fraction]:

@@ -13,7 +13,9 @@ import numpy as np
 from ldpsim.arrays import Array, Bools, Floats, Ints
 from ldpsim.channels.base import Channel, check_listable, index_bits, index_type, require
 from ldpsim.digest import digest
-from ldpsim.domain import Domain
+from ldpsim.domain import Domain, Text
+from ldpsim.domain.text import COLUMN_BYTES
+from ldpsim.errors import InputError
 from ldpsim.randomness import TOTAL
 
 _PART = np.dtype("<u4")
@@ -26,9 +28,19 @@ class View(ABC):
     def read(self, codes: Ints) -> Ints:
         """The value for each row of codes."""
 
+    @abstractmethod
     def feeds(self, part: Channel) -> bool:
         """Whether `part` hides every value that this reads. It could pass any other on as it is."""
-        return True
+
+    def check(self, domain: Domain, highest: Ints) -> None:
+        """Refuse a domain with a record that this cannot read, given its highest codes as a row.
+
+        A client who failed on just some values would give them away by sending nothing.
+        """
+        try:
+            self.read(highest)
+        except (IndexError, ValueError, OverflowError) as error:
+            raise InputError("not a valid channel: a part does not cover the domain") from error
 
     def narrowed(self) -> "tuple[View, tuple[int, ...]] | None":
         """A view that reads the same from just some columns, and those columns, if there is one.
@@ -57,7 +69,7 @@ class Cells(View):
         return np.asarray(np.ravel_multi_index([codes[:, at] for at in self.columns], self.sizes))
 
     def feeds(self, part: Channel) -> bool:
-        return _hides(part, math.prod(self.sizes))
+        return part.hides(math.prod(self.sizes))
 
     def narrowed(self) -> tuple[View, tuple[int, ...]]:
         return Cells(tuple(range(len(self.columns))), self.sizes), self.columns
@@ -78,7 +90,7 @@ class Parities(View):
         return np.asarray(sum(bit << place for place, bit in enumerate(bits)))
 
     def feeds(self, part: Channel) -> bool:
-        return _hides(part, 1 << len(self.sets))
+        return part.hides(1 << len(self.sets))
 
     def narrowed(self) -> tuple[View, tuple[int, ...]]:
         columns = tuple(dict.fromkeys(itertools.chain(*self.sets)))
@@ -98,12 +110,13 @@ class Inputs(View):
 
     def feeds(self, part: Channel) -> bool:
         same = part is self.channel or digest(part) == digest(self.channel)
-        return same and (not _reads_cells(part) or _hides(part, self.domain.size))
+        return same and (not _reads_cells(part) or part.hides(self.domain.size))
 
-    def check(self, whole: Domain) -> None:
-        """Refuse a domain whose attributes are not those that this view takes them for."""
-        alike = all(each.name in whole and whole[each.name] == each for each in self.domain)
-        require(alike and _columns(whole, self.domain.names) == self.columns, "attributes differ")
+    def check(self, domain: Domain, highest: Ints) -> None:
+        """Its attributes must be those that this view takes them for."""
+        alike = all(each.name in domain and domain[each.name] == each for each in self.domain)
+        require(alike and _columns(domain, self.domain.names) == self.columns, "attributes differ")
+        self.read(highest)
 
 
 def view_of(domain: Domain, names: Sequence[str], part: Channel) -> View:
@@ -172,13 +185,17 @@ class Choice(Channel):
         return () if self.outcomes else (_PART.itemsize + max(map(_length, self.parts)),)
 
     def inputs(self, domain: Domain, codes: Ints) -> Ints:
-        for view in self._assuming:
-            view.check(domain)
+        if domain not in self._checked:
+            highest = highest_codes(domain)
+            for view in self.views:
+                view.check(domain, highest)
+            self._checked.append(domain)
         return codes
 
     @cached_property
-    def _assuming(self) -> list[Inputs]:
-        return [view for view in self.views if isinstance(view, Inputs)]
+    def _checked(self) -> list[Domain]:
+        """The domains that every view is known to read."""
+        return []
 
     def wrap(self, part: int | Ints, inner: Array) -> Array:
         """One part's messages, or those of several equal parts, as messages of the whole."""
@@ -265,8 +282,10 @@ def _reads_cells(part: Channel) -> bool:
     return type(part).inputs is Channel.inputs
 
 
-def _hides(part: Channel, values: int) -> bool:
-    return bool(values <= getattr(part, "size", values))
+def highest_codes(domain: Domain) -> Ints:
+    """One row, with a code in each column that no client's exceeds."""
+    tops = (1 << 8 * COLUMN_BYTES if isinstance(a, Text) else a.size for a in domain)
+    return np.repeat([top - 1 for top in tops], [each.width for each in domain])[None]
 
 
 def _columns(domain: Domain, names: Sequence[str]) -> tuple[int, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ldpsim.arrays import Array, Bools, Floats, Ints
 from ldpsim.channels.base import Channel, check_listable, require
-from ldpsim.channels.choice import Cells, Choice, View, view_of
+from ldpsim.channels.choice import Cells, Choice, View, highest_codes, view_of
 from ldpsim.domain import Domain
 from ldpsim.randomness import integer_weights
 
@@ -81,6 +81,7 @@ class Groups(Channel):
 
     def inputs(self, domain: Domain, codes: Ints) -> Ints:
         require(domain == self.domain, "it was made for other attributes")
+        self.view.check(domain, highest_codes(domain))
         return codes
 
     def valid(self, messages: Array) -> Bools:
@@ -101,3 +102,6 @@ class Groups(Channel):
 class _Nothing(View):
     def read(self, codes: Ints) -> Ints:
         return np.zeros(len(codes), np.int64)
+
+    def feeds(self, part: Channel) -> bool:
+        return True

@@ -38,10 +38,9 @@ class Table(Channel):
     def rounded(cls, probabilities: Floats, epsilon: float) -> "Table":
         """The table nearest to an ε-private channel whose own ε is at most `epsilon`, exactly."""
         kept = probabilities[probabilities.max(axis=1) > _RAREST]
-        # Mixing in a little of a message that ignores the value makes room for the rounding.
-        blind = kept.mean(axis=1, keepdims=True)
-        for share in 10.0 ** np.arange(-12, -1):
-            table = cls(integer_weights(kept + share * (blind - kept)))
+        # The same tiny weight on every entry lowers each row's ratio, to make room for rounding.
+        for slack in 2.0 ** np.arange(-52, -12):
+            table = cls(integer_weights(kept + slack))
             if table.epsilon <= min(epsilon, LARGEST_SAMPLED):
                 return table
         raise InputError(f"the channel is not private at epsilon = {epsilon:g}")

@@ -27,7 +27,7 @@ class Nodes(View):
         return self.cells.read(codes) // self.width
 
     def feeds(self, part: Channel) -> bool:
-        return bool(math.prod(self.cells.sizes) <= getattr(part, "size", 0) * self.width)
+        return part.hides(-(-math.prod(self.cells.sizes) // self.width))
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Hashed(View):
         return self._top(self._mix(codes) + self._keys[0])
 
     def feeds(self, part: Channel) -> bool:
-        return bool(1 << self.bits <= getattr(part, "size", 0))
+        return part.hides(1 << self.bits)
 
     def extended(self, prefixes: Ints, endings: Ints) -> Ints:
         """The hash of each prefix with each ending. Their bytes must be in different places."""

@@ -1,18 +1,25 @@
 """The nearest answers that some population could give: projection onto the columns' hull."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
 from ldpsim.arrays import Floats, Ints
 from ldpsim.domain import Number, Text
 from ldpsim.estimate import relaxation
+from ldpsim.estimate.agreement import onto_large_tables
 from ldpsim.estimate.hull import onto_hull
-from ldpsim.workloads import Block, Intervals, Workload
+from ldpsim.workloads import Block, Intervals, Workload, from_matrix
+from ldpsim.workloads.numbers import Moments
+from ldpsim.workloads.products import Boxes, is_table
+from ldpsim.workloads.queries import MAX_DENSE_ENTRIES
+from ldpsim.workloads.strings import Frequencies
 
 # Past this many values, a sparse program is quicker than mixing columns.
 _FEW_VALUES = 256
+_MOST_ROTATED = 4096
 
 
 def onto_simplex(vector: Floats) -> Floats:
@@ -40,7 +47,41 @@ def project(workload: Workload, answers: Floats) -> Floats:
     projected = answers.astype(float)
     for part, place in _independent(workload):
         projected[place] = _connected(part, projected[place])
+    for block, place in workload.sections():
+        queries = block.queries
+        if isinstance(queries, Frequencies):
+            projected[place] = _onto_shares(queries, projected[place])
+        elif isinstance(queries, Moments) and queries.square and queries.radius:
+            projected[place] = _onto_moments(queries, projected[place])
     return projected.clip(*workload.limits)
+
+
+def _onto_shares(queries: Frequencies, answers: Floats) -> Floats:
+    """The nearest shares that sum to at most 1. A string that is asked twice counts once."""
+    from scipy.optimize import brentq
+
+    _, strings, repeats = np.unique(queries.texts, axis=0, return_inverse=True, return_counts=True)
+    sums = np.bincount(strings, answers)
+
+    def shares(cut: float) -> Floats:
+        return np.asarray((sums - cut).clip(0) / repeats)
+
+    if shares(0).sum() <= 1:
+        return shares(0)[strings]
+    return shares(brentq(lambda cut: shares(cut).sum() - 1, 0, sums.max(), xtol=1e-15))[strings]
+
+
+def _onto_moments(queries: Moments, answers: Floats) -> Floats:
+    """The nearest mean m and mean square s with m² ≤ s ≤ 1, in radii from the centre."""
+    origin = np.array([queries.centre, 0])
+    mean, square = (answers - origin) / queries.radius
+    if mean**2 <= square <= 1:
+        return answers
+    # It lies on the lid, or on the parabola where the distance's derivative is 0.
+    feet = np.roots([2, 0, 1 - 2 * square, -mean]).real.clip(-1, 1)
+    points = np.column_stack([[np.clip(mean, -1, 1), *feet], [1, *feet**2]])
+    nearest = points[np.hypot(*(points - [mean, square]).T).argmin()]
+    return np.asarray(origin + queries.radius * nearest)
 
 
 def _independent(workload: Workload) -> Iterator[tuple[Workload, Ints]]:
@@ -64,11 +105,11 @@ def _independent(workload: Workload) -> Iterator[tuple[Workload, Ints]]:
 
 def _connected(workload: Workload, answers: Floats) -> Floats:
     blocks, domain = workload.blocks, workload.domain
-    routes = [onto_hull, relaxation.onto_agreeing_tables]
+    routes = [onto_hull, onto_large_tables, relaxation.onto_agreeing_tables]
     sparse = all(block.kind != "matrix" for block in blocks)
     if domain.size > _FEW_VALUES and sparse and relaxation.is_exact(workload):
-        routes.reverse()
-    for route in [_closed_form, *routes]:
+        routes.append(routes.pop(0))
+    for route in [_closed_form, _onto_boxes, *routes]:
         if (found := route(workload, answers)) is not None:
             return found
     if len(blocks) == 1:
@@ -87,7 +128,7 @@ def _closed_form(workload: Workload, answers: Floats) -> Floats | None:
     if len(workload.blocks) > 1 or not isinstance(queries, Intervals):
         return None
     cells, last = np.arange(queries.size), workload.domain[block.attributes[-1]]
-    if np.array_equal(queries.starts, cells) and np.array_equal(queries.stops, cells + 1):
+    if is_table(queries):
         return onto_simplex(answers)
     ends = cells.reshape(-1, last.size)[:, : last.levels]
     starts = np.repeat(ends[:, 0], last.levels)
@@ -101,6 +142,28 @@ def _closed_form(workload: Workload, answers: Floats) -> Floats | None:
             curve = _onto_span((rises - falls) / len(rises), complete=last.levels == last.size)
             return curve[stops] - curve[starts]
     return None
+
+
+def _onto_boxes(workload: Workload, answers: Floats) -> Floats | None:
+    """Boxes far outnumber their cells. With each side Q·R, the rows of the R's stand for them."""
+    queries = workload.blocks[0].queries
+    if len(workload.blocks) > 1 or not isinstance(queries, Boxes):
+        return None
+    count, size = queries.shape
+    longest = max(math.prod(side.shape) for side in queries.sides)
+    if count <= size or size > _MOST_ROTATED or longest > MAX_DENSE_ENTRIES:
+        return None
+    bases, factors = zip(*(np.linalg.qr(side.rows()) for side in queries.sides), strict=True)
+    rotated = _along([basis.T for basis in bases], answers)
+    found = onto_hull(from_matrix(reduce(np.kron, factors)), rotated)
+    return None if found is None else _along(bases, found)
+
+
+def _along(matrices: Sequence[Floats], vector: Floats) -> Floats:
+    """The Kronecker product of the matrices, times the vector."""
+    for matrix in matrices:
+        vector = (matrix @ vector.reshape(matrix.shape[1], -1)).T
+    return vector.ravel()
 
 
 def _onto_span(curve: Floats, *, complete: bool) -> Floats:

@@ -54,10 +54,12 @@ def onto_agreeing_tables(workload: Workload, answers: Floats) -> Floats | None:
     variables = {r: start + np.arange(sizes[r]) for r, start in zip(sizes, starts, strict=True)}
     ties, asked = list[_Rows](), list[_Rows]()
     for region, inside in below.items():
-        ties += [_tie(variables[region], _cells(domain, region, s), variables[s]) for s in inside]
+        ties += [
+            _tie(variables[region], margin_cells(domain, region, s), variables[s]) for s in inside
+        ]
     for block in blocks:
         region = tuple(sorted(block.attributes))
-        own = variables[region][_cells(domain, block.attributes, region)]
+        own = variables[region][margin_cells(domain, block.attributes, region)]
         rows, steps = _answering(block.queries)
         if steps is not None:
             # Running sums make every interval and box a sum of a few variables.
@@ -93,7 +95,7 @@ def _subsets(region: Region) -> Iterator[Region]:
         yield from itertools.combinations(region, length)
 
 
-def _cells(domain: Domain, names: Region, onto: Region) -> Ints:
+def margin_cells(domain: Domain, names: Region, onto: Region) -> Ints:
     """For each cell of `names`, its cell of some of those attributes."""
     return _moved(tuple(domain[name].size for name in names), tuple(map(names.index, onto)))
 

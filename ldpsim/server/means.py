@@ -28,7 +28,7 @@ def lean(inner: Subset | Ball, order: int = 1) -> float:
     """The mean product of `order` of the reported points, as a multiple of the true points'."""
     if isinstance(inner, Ball):
         return inner.lean(order)
-    return float(inner.support.own - inner.support.other)
+    return inner.support.gap
 
 
 @dataclass(frozen=True, eq=False)

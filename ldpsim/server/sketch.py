@@ -4,25 +4,29 @@ Each row hashes text into cells, and a client reports on their cell in one row. 
 share is its cell's less the mean of the *free* cells, which hold no string that is asked about. Its
 answer averages the rows in which it shares its cell with no other such string.
 
-So strings that are asked about never bias each other. The others fall into a string's cell and into
-a free one equally often, so what they add has mean 0 over the hash keys, and a variance of about
-Σ share² / (rows·cells). The free cells measure that, and `variances` includes it.
+So strings that are asked about never bias each other. Any other falls into a string's cell once in
+`cells` times. If it is frequent, that row stands far above the string's other rows, and is left
+out too. The rest fall into a string's cell and into a free one equally often, so what they add has
+mean 0 over the hash keys. The free cells measure its variance, and `variances` includes that.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ldpsim.arrays import Floats, Ints
+from ldpsim.arrays import Bools, Floats, Ints
 from ldpsim.channels import Choice
 from ldpsim.channels.walsh import Walsh
 from ldpsim.errors import LimitError
 from ldpsim.server.decoder import Decoder
 from ldpsim.server.sums import split
-from ldpsim.server.walsh import centred_noise
 from ldpsim.transcript import Tally
+
+# Noise lifts a row this many standard deviations less than once in 10⁸ times.
+_UNLIKELY = 6.5
+# At most one cell in this many holds this many times the mean share, so most rows stay below it.
+_CROWDED = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,31 +38,30 @@ class SketchDecoder(Decoder):
     texts: Ints
 
     def answers(self, tally: Tally) -> Floats:
-        rows = zip(self._weights, self._cells, self._estimates(tally), strict=True)
-        answers = sum(weights * (row[cells] - free.mean()) for weights, cells, (row, free) in rows)
-        return np.asarray(answers)[self._distinct[1]]
+        return _read(self, tally).shares[self._distinct[1]]
 
     def variances(self, tally: Tally) -> Floats:
-        other, own = self._terms
-        noise = np.sign(own) * np.sqrt(self.worst_variances() / tally.count)
-        spreads = np.array([free.var() for _, free in self._estimates(tally)])
-        collisions = np.maximum(tally.count * spreads - self._noise[0] / self._shares, 0)
-        held = (self.answers(tally) + noise).clip(0, 1)
-        return np.asarray(other + own * held + (collisions @ self._weights**2)[self._distinct[1]])
+        reading = _read(self, tally)
+        other, own = self._terms(reading.weights)
+        noise = np.sign(own) * np.sqrt((other + own.clip(0)) / tally.count)
+        collisions = np.maximum(tally.count * reading.spreads - self._noise[0] / self._shares, 0)
+        variances = other + own * (reading.shares + noise).clip(0, 1)
+        return np.asarray((variances + collisions @ reading.weights**2)[self._distinct[1]])
 
     def covariance(self, tally: Tally, first: Ints, second: Ints) -> Floats:
         one, other = self._distinct[1][first], self._distinct[1][second]
-        rows = zip(self._weights, self._noise[0] / (self._shares * self._free), strict=True)
+        noises = self._noise[0] / (self._shares * self._free)
+        rows = zip(_read(self, tally).weights, noises, strict=True)
         shared = sum(noise * weights[one] * weights[other] for weights, noise in rows)
         return np.where(one == other, self.variances(tally)[first], shared)
 
     def worst_variances(self) -> Floats:
-        other, own = self._terms
-        return other + np.maximum(own, 0)
+        other, own = self._terms(self._weights)
+        return np.asarray((other + own.clip(0))[self._distinct[1]])
 
     def total_variance(self, weights: Floats) -> float:
-        other, own = self._terms
-        return float(weights @ other + np.bincount(self._distinct[1], weights * own).max(initial=0))
+        (other, own), summed = self._terms(self._weights), np.bincount(self._distinct[1], weights)
+        return float(summed @ other + (summed * own).max(initial=0))
 
     def tail_scales(self) -> Floats:
         reaches = (self._weights / self._shares[:, None]).max(axis=0) / self._gap
@@ -76,11 +79,11 @@ class SketchDecoder(Decoder):
 
     @cached_property
     def _gap(self) -> float:
-        return float(self._part.support.own - self._part.support.other)
+        return self._part.support.gap
 
     @cached_property
     def _noise(self) -> tuple[float, float]:
-        return centred_noise(self._part)
+        return self._part.support.centred_noise
 
     @cached_property
     def _distinct(self) -> tuple[Ints, Ints]:
@@ -99,18 +102,47 @@ class SketchDecoder(Decoder):
         alone = np.array([np.bincount(cells)[cells] == 1 for cells in self._cells])
         if not alone.any(axis=0).all() or not self._free.all():
             raise LimitError("these strings crowd the sketch. Ask about fewer at a time")
-        return np.asarray(alone / alone.sum(axis=0))
+        return _averaging(alone)
 
-    @cached_property
-    def _terms(self) -> tuple[Floats, Floats]:
-        """Each query's variance for a client with another string, and what holding its own adds."""
-        (a, e), squares = self._noise, self._weights**2 / self._shares[:, None]
-        other, own = a * (1 + 1 / self._free) @ squares, e * squares.sum(axis=0) - 1
-        return other[self._distinct[1]], own[self._distinct[1]]
+    def _terms(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Each string's variance for a client with another one, and what holding it adds."""
+        (a, e), squares = self._noise, weights**2 / self._shares[:, None]
+        return a * (1 + 1 / self._free) @ squares, e * squares.sum(axis=0) - 1
 
-    def _estimates(self, tally: Tally) -> Iterator[tuple[Floats, Floats]]:
-        """For each row, the share of every cell and of the free ones, up to one constant."""
-        owns = split(self.channel, tally)[-self.rows :]
-        for own, share, cells in zip(owns, self._shares, self._cells, strict=True):
-            row = own.sums / (self._gap * share * tally.count)
-            yield row, np.delete(row, cells)
+    def _margin(self, held: Floats | float, clients: Floats | float) -> Floats:
+        """How far a row of that many clients can exceed a share, with no frequent string in it."""
+        other, own = self._noise
+        normal = _UNLIKELY * np.sqrt((other + own * np.clip(held, 0, 1)) / clients)
+        rare = _UNLIKELY**2 / (3 * self._gap * clients)
+        return np.asarray(normal + rare + _CROWDED / self._part.size)
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """Each distinct string's share, the weights of its rows, and the variance of the free cells."""
+
+    shares: Floats
+    weights: Floats
+    spreads: Floats
+
+
+# Answers, variances and covariances all start here.
+@lru_cache(maxsize=1)
+def _read(decoder: SketchDecoder, tally: Tally) -> _Reading:
+    owns, expected = split(decoder.channel, tally)[-decoder.rows :], decoder._shares * tally.count
+    found, spreads = [], []
+    for own, clients, cells in zip(owns, expected, decoder._cells, strict=True):
+        row = own.sums / (decoder._gap * clients)
+        free = np.delete(row, cells)
+        free = free[free <= free.mean() + decoder._margin(0, clients)]
+        found.append(row[cells] - free.mean())
+        spreads.append(free.var())
+    rows, alone = np.array(found), decoder._weights > 0
+    ranked = np.sort(np.where(alone, rows, np.inf), axis=0)
+    median = ranked[(alone.sum(axis=0) - 1) // 2, np.arange(rows.shape[1])]
+    weights = _averaging(alone & (rows <= median + decoder._margin(median, expected[:, None])))
+    return _Reading((weights * rows).sum(axis=0), weights, np.array(spreads))
+
+
+def _averaging(used: Bools) -> Floats:
+    return np.asarray(used / used.sum(axis=0))

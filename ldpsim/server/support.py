@@ -99,15 +99,15 @@ class SupportDecoder(FlatDecoder):
         support = self.channel.support
         everything = self.queries.map(np.abs).apply(np.ones(self.channel.size))
         few = 2 * support.most * abs(self._moments.entries).max(axis=1)
-        return np.asarray(np.minimum(everything, few) / float(3 * (support.own - support.other)))
+        return np.asarray(np.minimum(everything, few) / (3 * support.gap))
 
     def jumps(self) -> Floats:
         # Bits and a subset's members are drawn one by one. A hash moves all its votes together.
         entries, support = self._moments.entries, self.channel.support
         if isinstance(self.channel, BitVector):
-            return np.asarray(abs(entries).max(axis=1) / float(support.own - support.other))
+            return np.asarray(abs(entries).max(axis=1) / support.gap)
         if isinstance(self.channel, Subset):
-            return np.asarray(np.ptp(entries, axis=1) / float(support.own - support.other))
+            return np.asarray(np.ptp(entries, axis=1) / support.gap)
         return super().jumps()
 
     @cached_property

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ldpsim.arrays import Array
-from ldpsim.channels import SupportChannel
 from ldpsim.channels.walsh import Walsh
 from ldpsim.server.sums import statistics
 from ldpsim.server.transforms import walsh_hadamard
@@ -28,11 +27,3 @@ def _(channel: Walsh, messages: Array) -> Array:
         np.add.at(counts, products[1:].ravel(), 1)
     matches = walsh_hadamard(counts[::2] - counts[1::2])[: channel.size] + len(messages)
     return matches.astype(np.int64) >> channel.signs
-
-
-def centred_noise(part: SupportChannel) -> tuple[float, float]:
-    """(a, e): a vector g that sums to 0 is estimated with second moment a·‖g‖² + e·g(x)²."""
-    support = part.support
-    a, _, _, d = support.covariance
-    gap = (support.own - support.other) ** 2
-    return float(a / gap), float(d / gap + 1)

@@ -17,6 +17,14 @@ from ldpsim.workloads.standard import Over, all_ranges, marginals, prefix
 from ldpsim.workloads.workload import Block, Workload, check_query_count
 
 
+def is_table(queries: Queries) -> bool:
+    """Whether the queries are the cells of their table, in order."""
+    if not isinstance(queries, Intervals) or len(queries.starts) != queries.size:
+        return False
+    cells = np.arange(queries.size)
+    return np.array_equal(queries.starts, cells) and np.array_equal(queries.stops, cells + 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Boxes(Queries):
     """A query for each way to take one interval from each of `sides`, in row-major order."""

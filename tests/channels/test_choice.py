@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from ldpsim import Domain, Randomizer
+from ldpsim import Domain, Integers, Randomizer
 from ldpsim.channels import BitVector, Cells, Choice, Subset
 from ldpsim.channels.choice import Inputs, Parities
+from ldpsim.channels.groups import Groups
+from ldpsim.channels.views import Nodes
 from ldpsim.errors import InputError
 from ldpsim.randomness import TOTAL, integer_weights
 from ldpsim.server import statistics
 
 DOMAIN = Domain.of_sizes([2, 2, 2, 3])
+GROUPED = Domain(*DOMAIN, Integers("g", 0, 1, public=True))
 FOUR, SIX = Subset.at(4, 1, 1.0), Subset.at(6, 2, 1.5)
 
 
@@ -70,3 +73,22 @@ def test_a_view_of_other_attributes_than_it_says_is_refused():
     channel = choice((Inputs(DOMAIN.select(["x0", "x1"]), (0, 3), FOUR), FOUR))
     with pytest.raises(InputError, match="attributes differ"):
         Randomizer(DOMAIN, channel).randomize([[0, 0, 0, 2]])
+
+
+@pytest.mark.parametrize(
+    "view",
+    [Cells((3,), (2,)), Nodes(Cells((3,), (2,)), 1), Cells((4,), (2,)), Parities(((0, 9),))],
+)
+def test_a_view_that_fails_on_some_record_is_refused_for_all(view):
+    """Otherwise only the clients who hold x3 = 2 would send nothing."""
+    inner = choice((view, FOUR))
+    nested = choice((Inputs(DOMAIN, (0, 1, 2, 3), inner), inner))
+    for channel in inner, nested, Groups(GROUPED, ("g",), DOMAIN.names, inner):
+        domain = GROUPED if isinstance(channel, Groups) else DOMAIN
+        with pytest.raises(InputError, match="does not cover the domain"):
+            Randomizer(domain, channel).randomize_codes(np.zeros((0, domain.width), int))
+
+
+def test_cells_feed_only_a_part_that_has_a_size():
+    with pytest.raises(InputError, match="does not hide"):
+        choice((Cells((0,), (2,)), NUMBERS))

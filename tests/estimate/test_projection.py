@@ -6,8 +6,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from ldpsim import Domain, Integers, workloads
-from ldpsim.estimate import hull, relaxation
+from ldpsim import Domain, Integers, Number, Text, workloads
+from ldpsim.estimate import agreement, hull, relaxation
 from ldpsim.estimate.projection import project
 
 DOMAIN = Domain.of_sizes([3, 5, 2, 2])
@@ -104,3 +104,27 @@ def test_parities_of_many_bits_meet_the_condition_for_the_nearest_point():
     residual[np.triu_indices(16, 1)] = answers - found
     # No record lies further along the residual, and the nearest ones lie exactly as far.
     assert (signs @ residual * signs).sum(axis=1).max() == pytest.approx(found @ (answers - found))
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.3, 3])
+def test_strings_and_moments_get_their_nearest_possible_answers(noise):
+    words = workloads.frequencies(Text("w", 4), ["a", "b", "a", "c"])
+    moments = workloads.mean(Number("x", 2, 8), variance=True)
+    columns = [
+        np.eye(4)[[0, 1, 0, 2]],
+        moments.columns(np.linspace(0, 1 << 32, 1001).astype(int)[:, None]),
+    ]
+    rng = np.random.default_rng(0)
+    for workload, matrix in list(zip([words, moments], columns, strict=True)) * 4:
+        answers = matrix[:, rng.integers(matrix.shape[1])] + noise * rng.normal(size=len(workload))
+        np.testing.assert_allclose(project(workload, answers), nearest(matrix, answers), atol=5e-3)
+
+
+@pytest.mark.parametrize("noise", [0.003, 0.3])
+def test_large_tables_get_what_the_quadratic_program_gives(noise, monkeypatch):
+    monkeypatch.setattr(agreement, "_FEW_CELLS", 0)
+    sets = [["x0", "x1", "x2"], ["x3", "x1", "x0"], ["x2", "x3"], ["x1"], ["x1", "x2", "x3"]]
+    workload = workloads.marginals(DOMAIN, sets)
+    _, answers = noisy(workload, noise)
+    expected = relaxation.onto_agreeing_tables(workload, answers)
+    np.testing.assert_allclose(agreement.onto_large_tables(workload, answers), expected, atol=1e-5)

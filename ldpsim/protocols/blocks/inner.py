@@ -6,14 +6,16 @@ from dataclasses import replace
 from ldpsim.channels.base import index_bits
 from ldpsim.errors import NotApplicableError
 from ldpsim.protocols.request import Request
-from ldpsim.server.blocks.contrasts import is_table
 from ldpsim.server.blocks.sampled import Part
 from ldpsim.server.blocks.sources import even_moments
 from ldpsim.server.support import SupportDecoder
 from ldpsim.workloads import Workload, histogram
+from ldpsim.workloads.products import is_table
 
 # The routes of this package, which would only come back here.
 ROUTES = ("blocks", "public")
+# Not projective geometry, which treats single cells alike but not their pairs.
+_EVEN = ("grr", "sue", "oue", "the", "hadamard", "blh", "olh", "subset")
 # The slow designers take about k^1.5 + 100 steps on k values, and this many steps in all.
 _BUDGET = 12_000
 
@@ -47,7 +49,6 @@ def best_parts(request: Request, workloads: Iterable[Workload]) -> dict[Workload
 def even_decoder(request: Request, size: int) -> SupportDecoder:
     """The best decoder for a table of `size` cells, of those that treat all cells alike."""
     from ldpsim.protocols.choose import applicable
-    from ldpsim.protocols.methods import METHODS
 
     def cost(decoder: SupportDecoder) -> tuple[float, int]:
         # A client's own cell has all of the second moment's part that depends on the value.
@@ -55,10 +56,8 @@ def even_decoder(request: Request, size: int) -> SupportDecoder:
         moment = blind + own * (size - 1 if request.objective == "max" else 1)
         return float(f"{moment:.9e}"), decoder.channel.bits
 
-    names = [n for n, m in METHODS.items() if m.automatic and not m.slow and n not in ROUTES]
-    protocols = applicable(replace(request, workload=histogram(size)), names)
-    # Not a subclass: projective geometry treats single cells alike, but not their pairs.
-    found = [each.decoder for each in protocols if type(each.decoder) is SupportDecoder]
+    protocols = applicable(replace(request, workload=histogram(size)), _EVEN)
+    found = [each.decoder for each in protocols if isinstance(each.decoder, SupportDecoder)]
     if not found:
         raise NotApplicableError(f"a table of {size:,} cells does not fit in its messages")
     return min(found, key=cost)

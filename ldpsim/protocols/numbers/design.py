@@ -74,12 +74,23 @@ def mean_bound(workload: Workload, epsilon: float, objective: str) -> float:
     values = np.array(list(radii.values()))
     if not values.any():
         return 0.0
-    if objective == "total":
-        return spectral_bound(values, epsilon)
     hardest = values.max(keepdims=True)
-    return max(
-        spectral_bound(each, epsilon) for each in (hardest, values**2 / np.hypot.reduce(values))
-    )
+    spectra = [values] if objective == "total" else [hardest, values**2 / np.hypot.reduce(values)]
+    spectral = max(spectral_bound(each, epsilon) for each in spectra)
+    return max(spectral, _information_bound(np.sort(values)[::-1], epsilon, objective))
+
+
+def _information_bound(radii: Floats, epsilon: float, objective: str) -> float:
+    """A bound for many numbers at large ε, from the first k of the falling `radii` r, for each k.
+
+    With J = E[E[sign | message]²], an unbiased answer has a variance of at least r²·(1/J − 1).
+    Each J is at most twice the information that a message holds on that sign. The signs are
+    independent, so those sum to at most the information on them all, which is at most ε.
+    """
+    counts, squares = np.arange(1, len(radii) + 1), radii**2
+    if objective == "total":
+        return float((np.cumsum(radii) ** 2 / (2 * epsilon) - np.cumsum(squares)).max())
+    return float((squares * (counts / (2 * epsilon) - 1)).max())
 
 
 def _asked(workload: Workload) -> list[tuple[Magnitude, float, float]]:

@@ -20,7 +20,6 @@ from ldpsim.server import Decoder
 from ldpsim.server.ranges import Haar, Hierarchy, line_decoder
 from ldpsim.server.ranges.line import pad_rows
 from ldpsim.server.ranges.trees import bridge, details
-from ldpsim.server.walsh import centred_noise
 from ldpsim.workloads import Dense, Intervals
 
 # More would slow the server down, and help only on the deepest levels at ε between 5 and 9.
@@ -92,7 +91,8 @@ def _oracle(
         parts.append(Subset.at(nodes, members, epsilon))
     fitting = [part for part in [*parts, *several] if bits is None or part.bits <= bits]
     noises = [
-        (part, float(np.dot(centred_noise(part), [1, 1 / rivals]))) for part in fitting or parts
+        (part, float(np.dot(part.support.centred_noise, [1, 1 / rivals])))
+        for part in fitting or parts
     ]
     return min(noises, key=lambda pair: pair[1])
 

@@ -31,7 +31,6 @@ from ldpsim.server import Aggregator
 from ldpsim.server.aggregator import Collected
 from ldpsim.server.prefixes import extend_prefixes
 from ldpsim.server.sketch import SketchDecoder
-from ldpsim.server.walsh import centred_noise
 from ldpsim.workloads.standard import Over
 from ldpsim.workloads.strings import encode_candidates, of_codes, text_attribute
 
@@ -132,7 +131,7 @@ class HeavyHitters:
         channel, lengths = self._decoder.channel, self._text.max_bytes
         part = channel.parts[0]
         assert isinstance(part, Walsh)
-        other, own = centred_noise(part)
+        other, own = part.support.centred_noise
         # Leaving out the highest row costs about one row's clients.
         searching = channel.shares[0] * (_SEARCH_ROWS - 1) if lengths > 1 else math.inf
         tests = [(searching, 1 / 256), (channel.shares[-ROWS:].sum(), 0.025 / self._beam)]

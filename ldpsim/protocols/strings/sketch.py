@@ -14,7 +14,6 @@ from ldpsim.protocols.bounds import spectral_bound
 from ldpsim.protocols.request import Request
 from ldpsim.randomness import integer_weights
 from ldpsim.server.sketch import SketchDecoder
-from ldpsim.server.walsh import centred_noise
 from ldpsim.workloads import Workload
 from ldpsim.workloads.strings import Frequencies, text_attribute
 
@@ -49,7 +48,7 @@ def best_signs(bits: int, epsilon: float, share: float, most: int = MOST_SIGNS) 
     """The channel with the least variance for strings that up to `share` of the clients hold."""
 
     def cost(part: Walsh) -> float:
-        other, own = centred_noise(part)
+        other, own = part.support.centred_noise
         return (other + max(own - 1, 0) * share) * _PRICE_OF_A_SIGN**part.signs
 
     return min((Walsh.at(1 << bits, signs, epsilon) for signs in range(1, most + 1)), key=cost)

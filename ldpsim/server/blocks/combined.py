@@ -100,6 +100,14 @@ class CombinedDecoder(Decoder):
             scales[part.places] = np.maximum(scales[part.places], part.scales)
         return np.asarray(scales + most - least)
 
+    def jumps(self) -> Floats:
+        jumps = np.empty(len(self.workload))
+        for batch, (_, reach) in self._even:
+            jumps[batch.places] = reach
+        for part in self.mixing.tailored:
+            jumps[part.places] = np.maximum(jumps[part.places], part.jumps)
+        return jumps
+
     def variance_matrix(self) -> Floats:
         domain = self.workload.domain
         check_dense(*self.workload.shape)

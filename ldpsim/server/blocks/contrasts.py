@@ -20,7 +20,8 @@ import numpy as np
 from ldpsim.arrays import Floats, Ints
 from ldpsim.digest import digest
 from ldpsim.server.blocks.moments import starts
-from ldpsim.workloads import Intervals, Queries, Workload
+from ldpsim.workloads import Queries, Workload
+from ldpsim.workloads.products import is_table
 
 Result = TypeVar("Result")
 
@@ -63,14 +64,6 @@ class Grid:
         shaped, axes = array.reshape(-1, *self.sizes), range(1, 1 + len(self.sizes))
         result = dctn(shaped.astype(float, copy=False), kind, axes=axes, norm="ortho")
         return np.asarray(result.reshape(array.shape) * math.sqrt(self.size))
-
-
-def is_table(queries: Queries) -> bool:
-    """Whether the queries are the cells of their table, in order."""
-    if not isinstance(queries, Intervals) or len(queries.starts) != queries.size:
-        return False
-    cells = np.arange(queries.size)
-    return np.array_equal(queries.starts, cells) and np.array_equal(queries.stops, cells + 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -104,6 +104,9 @@ class GroupsDecoder(Decoder):
     def tail_scales(self) -> Floats:
         return self._largest(self.inner.tail_scales())
 
+    def jumps(self) -> Floats:
+        return self._largest(self.inner.jumps())
+
     def total_variance(self, weights: Floats) -> float:
         # For each kind of query, the different ways in which a group weighs the private ones.
         choices: list[list[Array]] = []

@@ -35,6 +35,7 @@ class Tailored:
     places: Ints
     moments: Floats
     scales: Floats
+    jumps: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,7 @@ class Mixing:
                 own = from_matrix(asked)
                 part = Part(own, replace(source.decoder, queries=own.queries))  # type: ignore[type-var]
                 moments = self.shares[number] * np.add(*part.terms())
-                found.append(Tailored(number, queries[rows], moments, part.scale))
+                found.append(Tailored(number, queries[rows], moments, part.scale, part.jump))
         return found
 
     def even(self, batch: Batch) -> tuple[Floats, Floats]:
@@ -132,7 +133,7 @@ class Mixing:
             if isinstance(source.decoder, SupportDecoder):
                 support = source.decoder.channel.support
                 reaches = np.array([tables.grid.size / 2, support.most])
-                reaches /= float(support.own - support.other)
+                reaches /= support.gap
                 factors.T[tables.members] = *even_moments(source.decoder), *reaches
         gains = (self.supply.information / self.precision).tocsr()
         singles = self.shares * factors[0] @ gains.power(2)

@@ -81,6 +81,12 @@ class Part:
         deviation = np.sqrt(self.decoder.worst_variances())
         return np.asarray(self.decoder.tail_scales() + deviation / 2 + self.reach)
 
+    @cached_property
+    def jump(self) -> Floats:
+        """The part's share times the largest step in the error: a lie, or one more who picks it."""
+        deviation = np.sqrt(self.decoder.worst_variances())
+        return np.asarray(np.max([self.decoder.jumps(), deviation, self.reach], axis=0))
+
     def _centre(self, block: Block) -> Floats:
         queries = block.queries
         if isinstance(queries, Intervals):
@@ -175,6 +181,9 @@ class SampledDecoder(Decoder):
 
     def tail_scales(self) -> Floats:
         return self._for_each(lambda part, share: part.scale / share)
+
+    def jumps(self) -> Floats:
+        return self._for_each(lambda part, share: part.jump / share)
 
     def variance_matrix(self) -> Floats:
         check_dense(len(self.order), self.domain.size)

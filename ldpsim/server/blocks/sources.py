@@ -40,18 +40,16 @@ class Source:
         """For each tally, the sum of its messages' histograms, but for a constant."""
         decoder = self.decoder
         if isinstance(decoder, SupportDecoder):
-            support = decoder.channel.support
             counted = np.array([votes(decoder.channel, tally) for tally in tallies], float)
-            return np.asarray(counted / float(support.own - support.other))
+            return np.asarray(counted / decoder.channel.support.gap)
         nothing = np.zeros(decoder.queries.shape[1])
         return np.array([t.count * decoder.histogram(t) if t.count else nothing for t in tallies])
 
 
 def even_moments(decoder: SupportDecoder) -> tuple[float, float]:
     """The u and w for which a message's estimates have E[φ̂φ̂′] = u·[φ is φ′] + w·φ(x)φ′(x)."""
-    support = decoder.channel.support
-    (a, _, _, d), gap = support.covariance, (support.own - support.other) ** 2
-    return float(a * decoder.channel.size / gap), float(d / gap + 1)
+    other, own = decoder.channel.support.centred_noise
+    return other * decoder.channel.size, own
 
 
 class Supply:

@@ -35,6 +35,10 @@ class _OnLine(FlatDecoder):
     def histogram(self, tally: Tally) -> Floats:
         return self.line.histogram(tally)
 
+    def jumps(self) -> Floats:
+        # The scales bound Y less its mean by twice the bound on Y.
+        return 1.5 * self.tail_scales()
+
     def variance_of(self, rows: Floats) -> Floats:
         """The (rows, values) variances of some written-out queries."""
         variances, step = np.empty(rows.shape), _CHUNK_ENTRIES // self.line.padded + 1

@@ -20,7 +20,6 @@ from ldpsim.server.ranges.line import Line, Piece, Squares, holds
 from ldpsim.server.sums import split
 from ldpsim.server.support import votes
 from ldpsim.server.transforms import walsh_hadamard
-from ldpsim.server.walsh import centred_noise
 from ldpsim.transcript import Tally
 
 
@@ -199,13 +198,13 @@ class Hierarchy(_Tree):
 
     @cached_property
     def _gains(self) -> Floats:
-        gaps = [float(part.support.own - part.support.other) for part in self._parts]
+        gaps = [part.support.gap for part in self._parts]
         return np.asarray(self.precisions / (self.channel.shares * gaps))
 
     @cached_property
     def _factors(self) -> Floats:
         """For each level, what multiplies ‖G‖² over its nodes, and G(x)², in E[Y²]."""
-        noises = np.array([centred_noise(part) for part in self._parts]).T
+        noises = np.array([part.support.centred_noise for part in self._parts]).T
         return np.asarray(noises * self.precisions**2 / self.channel.shares)
 
 

@@ -12,7 +12,7 @@ from ldpsim.channels.groups import Groups
 from ldpsim.client import sample
 from ldpsim.protocols.blocks import using
 from ldpsim.protocols.request import Request
-from ldpsim.server import combined, sampled
+from ldpsim.server.blocks import combined, sampled
 from ldpsim.server.blocks.combined import CombinedDecoder
 from ldpsim.server.blocks.groups import GroupsDecoder
 from ldpsim.server.blocks.sampled import SampledDecoder

@@ -165,3 +165,10 @@ def test_what_has_no_mean_or_variance_is_refused(attribute, problem):
 
 def test_auto_sends_a_vector_as_a_whole():
     assert ldpsim.design(workloads.mean(cube(6)), 4.0).method == "rounding"
+
+
+@pytest.mark.parametrize("objective", ["max", "total"])
+def test_the_bound_for_a_long_vector_stays_close_at_large_epsilon(objective):
+    workload = workloads.mean(Domain(*(Number(f"x{at}", -1, 1) for at in range(200))))
+    protocol = ldpsim.design(workload, 8.0, objective=objective)
+    assert 1 < protocol.risk / protocol.lower_bound < 3

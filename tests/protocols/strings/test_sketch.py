@@ -97,3 +97,18 @@ def test_a_cap_on_bits_leaves_one_hadamard_sign():
 def test_bad_candidates_are_refused(over, candidates, problem):
     with pytest.raises(ldpsim.InputError, match=problem):
         workloads.frequencies(over, candidates)
+
+
+@pytest.mark.parametrize("epsilon", [1.0, 8.0])
+def test_a_frequent_string_that_is_not_asked_about_biases_no_answer(epsilon):
+    """Averaging every row would put 1/16 of its share into the string that it collides with."""
+    words = [f"w{number}" for number in range(32_000)]
+    views = ldpsim.design(workloads.frequencies(WORD, "a"), epsilon).decoder.channel.views
+    codes = WORD.encode(["frequent", *words])
+    colliding = np.any([(cells := view.read(codes))[1:] == cells[0] for view in views], axis=0)
+    assert colliding.any()
+    protocol = ldpsim.design(workloads.frequencies(WORD, np.array(words)[colliding]), epsilon)
+    transcript = protocol.randomizer.randomize_codes(codes[:1].repeat(400_000, axis=0), rng=0)
+    estimate = protocol.aggregator.estimate(transcript)
+    assert abs(estimate.values).max() < protocol.accuracy(400_000, beta=1e-6) < 0.03
+    assert (abs(estimate.values) < 6.2 * estimate.stderr).all()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ldpsim import Domain
-from ldpsim.server import largest
+from ldpsim.server.blocks import largest
 
 DOMAIN = Domain.of_sizes([2, 3, 4, 2, 3])
 
