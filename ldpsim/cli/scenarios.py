@@ -1,5 +1,6 @@
 """The commands that draft, plan and run a scenario."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -58,6 +59,8 @@ def run(
     from ldpsim.scenario.runner import run_task
     from ldpsim.scenario.tasks import read_task
 
+    # Dask logs a traceback of its own when a connection drops. Our message says what happened.
+    logging.getLogger("distributed.client").disabled = True
     folder = out or Path("results", scenario.stem)
     _, findings = run_task(read_task(scenario), folder, jobs, scheduler)
     typer.echo(f"{as_text(findings)}\n\nThe report is {folder / 'report.html'}")

@@ -1,8 +1,8 @@
 """Running independent pieces of work: here, in local processes, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from typing import TypeVar
 
 from ldpsim import __version__
 from ldpsim.errors import ClusterError
@@ -11,28 +11,47 @@ from ldpsim.threads import one_thread
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
+_RESUME = "Finished trials are kept, so the same command resumes"
 
 
 def run_all(
-    work: Iterable[Callable[[], T]], jobs: int = 1, scheduler: str | None = None
+    work: Sequence[Callable[[], T]], jobs: int = 1, scheduler: str | None = None
 ) -> Iterator[T]:
     """The result of each piece of work, in the order in which they finish."""
-    from joblib import Parallel, delayed, parallel_config
+    return _on_cluster(work, scheduler) if scheduler else _on_this_machine(work, jobs)
 
-    with ExitStack() as stack:
-        if scheduler:
-            stack.enter_context(_connect(scheduler))
-            stack.enter_context(parallel_config("dask", wait_for_workers_timeout=CONNECT_SECONDS))
-        parallel = Parallel(
-            -1 if scheduler else jobs, return_as="generator_unordered", batch_size=1
-        )
+
+def _on_this_machine(work: Sequence[Callable[[], T]], jobs: int) -> Iterator[T]:
+    from joblib import Parallel, delayed
+
+    parallel = Parallel(min(jobs, len(work)) or 1, return_as="generator_unordered", batch_size=1)
+    try:
+        yield from parallel(delayed(_run)(piece, __version__) for piece in work)
+    except BrokenExecutor as error:
+        raise ClusterError(f"a worker process died, perhaps for memory. {_RESUME}") from error
+
+
+def _on_cluster(work: Sequence[Callable[[], T]], scheduler: str) -> Iterator[T]:
+    # joblib has a backend for Dask, but it waits for ever once the scheduler is lost.
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError as error:
+        raise ClusterError("a scheduler needs Dask: install ldpsim's `cluster` extra") from error
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(f"cannot reach the Dask scheduler at {scheduler}: {error}") from error
+    with client:
         try:
-            yield from parallel(delayed(_run)(piece, __version__) for piece in work)
-        except _lost_worker_errors(scheduler) as error:
-            raise ClusterError(
-                f"the workers were lost ({type(error).__name__}). Finished trials are kept, so "
-                "run the same command again"
-            ) from error
+            client.wait_for_workers(1, timeout=6 * CONNECT_SECONDS)
+        except TimeoutError as error:
+            raise ClusterError(f"the Dask scheduler at {scheduler} has no workers") from error
+        try:
+            futures = [client.submit(_run, piece, __version__, pure=False) for piece in work]
+            for future in as_completed(futures, loop=client.loop):
+                yield future.result()
+        except (KilledWorker, CancelledError, OSError) as error:
+            raise ClusterError(f"the cluster at {scheduler} was lost. {_RESUME}") from error
 
 
 def _run(piece: Callable[[], T], version: str) -> T:
@@ -40,24 +59,3 @@ def _run(piece: Callable[[], T], version: str) -> T:
         raise ClusterError(f"a worker has ldpsim {__version__}, not {version}")
     with one_thread():
         return piece()
-
-
-def _connect(scheduler: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise ClusterError("a scheduler needs Dask: install ldpsim's `cluster` extra") from error
-    try:
-        return Client(scheduler, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise ClusterError(f"cannot reach the Dask scheduler at {scheduler}: {error}") from error
-
-
-def _lost_worker_errors(scheduler: str | None) -> tuple[type[BaseException], ...]:
-    from concurrent.futures import BrokenExecutor, CancelledError
-
-    if not scheduler:
-        return (BrokenExecutor,)
-    from distributed import KilledWorker
-
-    return (KilledWorker, CancelledError, OSError)

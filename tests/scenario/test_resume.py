@@ -17,10 +17,10 @@ from ldpsim.scenario import folder, runner
 from ldpsim.simulation import parallel
 from tests.scenarios import COMMAND, write_scenario
 
-# Slow enough to be interrupted: 30 batches of a few hundredths of a second.
+# Slow enough to be interrupted: 30 batches, the first ten of over a tenth of a second.
 SLOW = {
     "methods": ["gamma2", "oue", "channel"],
-    "clients": 1e5,
+    "clients": 4e5,
     "trials": 30,
     "simulate": "clients",
 }
@@ -132,26 +132,31 @@ def free_address():
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
 
 
-def test_a_cluster_equals_one_job_even_when_a_worker_is_killed(slow, tmp_path):
+@pytest.mark.parametrize("killed", ["worker", "scheduler"])
+def test_a_cluster_equals_one_job_even_when_part_of_it_is_killed(slow, tmp_path, killed):
     distributed = pytest.importorskip("distributed")
     address, dask, out = free_address(), [sys.executable, "-m", "dask"], tmp_path / "out"
     quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     worker = [*dask, "worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny"]
-    commands = [[*dask, "scheduler", "--host", address, *quiet], *[[*worker, *quiet]] * 2]
+    workers = [[*worker, *quiet]] * (1 + (killed == "worker"))
+    commands = [[*dask, "scheduler", "--host", address, *quiet], *workers]
     started = [subprocess.Popen(each, cwd=tmp_path, stderr=subprocess.DEVNULL) for each in commands]
     try:
         with distributed.Client(address, timeout=120) as client:
-            client.wait_for_workers(2, timeout=120)
+            client.wait_for_workers(len(workers), timeout=120)
         run = [*COMMAND, "run", slow, "--out", out, "--scheduler", address]
         started.append(subprocess.Popen(run, cwd=tmp_path))
         wait_for(lambda: saved(out) > 3 or started[-1].poll() is not None)
-        started[1].kill()
+        started[killed == "worker"].kill()
         assert 3 < saved(out) < 30
-        assert started[-1].wait(120) == 0
+        assert started[-1].wait(120) == (0 if killed == "worker" else 2)
     finally:
         for process in started:
             process.kill()
             process.wait()
+    if killed == "scheduler":
+        assert saved(out) > 3
+        ldpsim.run_scenario(slow, out)
     assert_same(slow.parent, out)
 
 
