@@ -15,21 +15,23 @@ from ldpsim.central.mechanism import Request, risk
 from ldpsim.central.pairs import MAX_PAIRED_BINS, optimal_factors
 from ldpsim.central.ranges.modules import FixedQueries
 from ldpsim.central.ranges.tree import best_tree
-from ldpsim.central.strategy import Matrix, Measured, Strategy
+from ldpsim.central.stacked import stacked
+from ldpsim.central.strategy import Identity, Matrix, Measured, Strategy
 from ldpsim.central.target import Target
 from ldpsim.errors import LimitError, NotApplicableError
-from ldpsim.workloads import Intervals
 
 # The largest matrix, in entries and in rows, that is given to the norms' solver.
 _MOST_ENTRIES = 1 << 23
 _MOST_ROWS = 1024
+# A stack on more sets of attributes than this is not searched set by set.
+_MOST_PARTS = 64
 
 
 def factorization(request: Request) -> Linear:
     """The factorization with the least risk, of all that fit the workload's size.
 
-    With δ and at most 2,048 values, it is the optimal one. It is never worse than noise on each
-    answer.
+    With δ, at most 2,048 values and a matrix that can be written out, it is the optimal one. It
+    is never worse than noise on each answer.
     """
     weights = request.workload.weights
     return min(
@@ -41,30 +43,41 @@ def factorization(request: Request) -> Linear:
 def _candidates(request: Request) -> Iterator[Linear]:
     yield direct(request)
     least, most = request.workload.limits
-    if (least == most).all():
+    # Answers that cannot vary, or whose squares underflow, leave nothing to optimise.
+    if (most - least).max() < 1e-100:
         return
     domain = request.workload.domain
+    small = domain.size <= MAX_PAIRED_BINS
+    parts = len({block.attributes for block in request.workload.blocks})
+    if 1 < parts <= _MOST_PARTS and not (request.delta and small):
+        yield stacked(request, _for_part)
     if request.delta and len(domain) > 1:
         with suppress(LimitError, NotApplicableError):
             yield fourier(request)
             # Writing a large product out would take long, and gain little on that.
-            if domain.size > MAX_PAIRED_BINS:
+            if not small and parts > 1:
                 return
     with suppress(LimitError, NotApplicableError):
-        yield Measured.of(request, _strategy(Target.of(request)))
+        target = Target.of(request)
+        yield Measured.of(request, Identity())
+        yield Measured.of(request, _strategy(target))
+
+
+def _for_part(request: Request) -> Linear:
+    """A table's cells, or a query or two, gain too little from a search."""
+    tables = all(block.kind in ("histogram", "marginal") for block in request.workload.blocks)
+    return direct(request) if tables or len(request.workload) <= 2 else factorization(request)
 
 
 def _strategy(target: Target) -> Strategy:
     if target.norm == 1:
         return FixedQueries().strategy(target)
-    if target.size <= MAX_PAIRED_BINS:
+    if target.size <= MAX_PAIRED_BINS and target.tractable:
         matrix, decoder, _ = cached(optimal_factors, target)
     elif len(target.weights) <= min(_MOST_ROWS, _MOST_ENTRIES // target.size):
         matrix, decoder = cached(_by_norm, target)
-    elif isinstance(target.queries, Intervals):
-        return best_tree(target, tuned=True)
     else:
-        raise NotApplicableError("the matrix is too large to factorize")
+        return best_tree(target, tuned=True)
     return Matrix(matrix, decoder)
 
 

@@ -102,4 +102,4 @@ class Decoded(Linear):
         )
         at, by = np.broadcast_arrays(at.reshape(np.shape(first)), by.reshape(np.shape(second)))
         products = self.decoder[rows] @ self.decoder[columns].T
-        return np.asarray(products[at.ravel(), by.ravel()]).reshape(at.shape)
+        return np.asarray(products[at.flatten(), by.flatten()]).reshape(at.shape)

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ldpsim.arrays import Floats, Ints
-from ldpsim.workloads import Block, Dense, Intervals, Queries, Workload
+from ldpsim.central.products import parity_sets
+from ldpsim.workloads import Dense, Intervals, Queries, Workload
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES, concatenate
 from ldpsim.workloads.strings import Frequencies
 
@@ -31,8 +32,7 @@ def sensitivity(workload: Workload, norm: int) -> float:
     (9.0, 200.0)
     """
     domain, blocks = workload.domain, workload.blocks
-    if all(map(_is_parity, blocks)):
-        sets = [[domain.column(name) for name in block.attributes] for block in blocks]
+    if sets := parity_sets(workload):
         flips = largest_change(sets, np.full(len(sets), 0.5), [2] * domain.width)
         return float(2 * flips ** (1 / norm))
     groups: dict[tuple[str, ...], list[Queries]] = defaultdict(list)
@@ -118,13 +118,6 @@ def largest_change(sets: Sequence[Sequence[int]], weights: Floats, sizes: Sequen
         for t in range(1, d + 1)
     )
     return min(bound, max(by_changed))
-
-
-def _is_parity(block: Block) -> bool:
-    cells = 1 << len(block.attributes)
-    if block.queries.shape != (1, cells) or block.kind != "parity":
-        return False
-    return bool((block.queries.rows()[0] == (-1.0) ** np.bitwise_count(np.arange(cells))).all())
 
 
 def _joined(parts: list[Queries]) -> list[Queries]:

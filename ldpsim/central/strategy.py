@@ -12,13 +12,23 @@ from ldpsim.central.linear import Linear
 from ldpsim.central.mechanism import Calibration, Request
 from ldpsim.central.sensitivity import diameter
 from ldpsim.central.sums import SUM_ERROR, longest_column, weighted_sum
+from ldpsim.errors import LimitError
 from ldpsim.estimate import Estimate
 from ldpsim.populations import Population
 from ldpsim.workloads import Intervals, Queries
+from ldpsim.workloads.products import Boxes
 
 MAX_BINS = 1 << 24
-# About how many entries of a workload are written out at a time.
+# About how many entries of a workload are written out at a time, and the most in all.
 _PIECE = 1 << 20
+_MOST_ENTRIES = 1 << 28
+
+
+def squares_times(queries: Queries, vector: Floats) -> Floats:
+    """The queries' squared entries, times a vector."""
+    if isinstance(queries, Intervals | Boxes):
+        return queries.apply(vector)
+    return np.asarray(queries.rows() ** 2 @ vector)
 
 
 class Strategy(ABC):
@@ -62,6 +72,15 @@ class Strategy(ABC):
     @abstractmethod
     def prefix_covariance(self, shorter: Ints, longer: Ints) -> Floats:
         """The covariance of the sums of the first so many bins."""
+
+    def check(self, queries: Queries) -> None:
+        """Refuse queries whose variances would take too long."""
+        count, size = queries.shape
+        if not isinstance(queries, Intervals) and count * size > _MOST_ENTRIES:
+            raise LimitError(
+                f"the errors of {count:,} queries on {size:,} bins would take too long to work "
+                "out. Use fewer bins, or central-bins"
+            )
 
     def variances(self, queries: Queries) -> Floats:
         """The variance of each query's sum."""
@@ -113,6 +132,12 @@ class Identity(Strategy):
 
     def prefix_covariance(self, shorter: Ints, longer: Ints) -> Floats:
         return shorter.astype(float)
+
+    def check(self, queries: Queries) -> None:
+        """No query needs writing out."""
+
+    def variances(self, queries: Queries) -> Floats:
+        return squares_times(queries, np.ones(queries.shape[1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,6 +194,7 @@ class Measured(Linear):
     @classmethod
     def of(cls, request: Request, strategy: Strategy) -> Self:
         """The curator that spends the whole request on this strategy."""
+        strategy.check(request.workload.queries)
         return cls(request.workload, strategy.noise(request), strategy)
 
     def statistic(self, population: Population) -> Floats:

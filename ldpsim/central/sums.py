@@ -11,7 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from ldpsim.arrays import Floats
+from ldpsim.arrays import Floats, Ints
+from ldpsim.central.products import padded, parity_sets, product_sums
 from ldpsim.populations import Population
 from ldpsim.populations.population import MAX_CLIENTS
 from ldpsim.workloads import Dense, Queries, Workload
@@ -65,6 +66,10 @@ class Totals:
         return cls(replace(workload, blocks=tuple(blocks)), offset)
 
     def __call__(self, population: Population) -> Floats:
+        if self._parities is not None:
+            return product_sums(1 - 2 * population.rows, population.weights, self._parities)
+        # Each block reads a few whole columns.
+        population = replace(population, rows=np.asfortranarray(population.rows))
         domain, weights, sums = self.workload.domain, population.weights.astype(float), []
         for block, exact in zip(self.workload.blocks, self._exact, strict=True):
             queries, part = block.queries, domain.select(block.attributes)
@@ -91,6 +96,10 @@ class Totals:
             if not exact
         ]
         return self.relative_error * float(np.linalg.norm([0, *reaches], norm))
+
+    @cached_property
+    def _parities(self) -> Ints | None:
+        return padded(sets) if (sets := parity_sets(self.workload)) else None
 
     @cached_property
     def _exact(self) -> list[bool]:

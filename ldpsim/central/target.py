@@ -10,6 +10,7 @@ from ldpsim.arrays import Floats, Ints
 from ldpsim.central.mechanism import Request, check_values, risk
 from ldpsim.central.strategy import MAX_BINS, Strategy
 from ldpsim.workloads import Dense, Intervals, Queries
+from ldpsim.workloads.queries import MAX_DENSE_ENTRIES
 
 S = TypeVar("S", bound=Strategy)
 
@@ -36,6 +37,12 @@ class Target:
     def size(self) -> int:
         """The number of bins."""
         return self.queries.shape[1]
+
+    @property
+    def tractable(self) -> bool:
+        """Whether the queries are ranges, or few enough to write out."""
+        entries = len(self.weights) * self.size
+        return isinstance(self.queries, Intervals) or entries <= MAX_DENSE_ENTRIES
 
     def risk(self, strategy: Strategy) -> float:
         """The objective, for noise whose standard deviation is the sensitivity."""

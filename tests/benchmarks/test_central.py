@@ -8,6 +8,7 @@ from ldpsim.cache import cached
 from ldpsim.central.mechanism import Request
 from ldpsim.central.noise import gaussian_multiplier
 from ldpsim.central.pairs import optimal_factors
+from ldpsim.central.ranges.gram import Gram
 from ldpsim.central.ranges.optimised import descend, starting_rows
 from ldpsim.central.target import Target
 from tests.benchmarks.timing import cpu_seconds
@@ -51,7 +52,10 @@ def test_the_gaussian_factorization_is_optimal_at_1024_bins():
 def test_the_pure_strategy_matches_hdmm(size, hdmm):
     workload = workloads.prefix(size)
     gram = workload.matrix.T @ workload.matrix / size
-    values = [descend(gram, start, 500, known_total=False)[1] for start in starting_rows(size)]
+    values = [
+        descend(Gram.of_matrix(gram), start, 500, known_total=False)[1]
+        for start in starting_rows(size)
+    ]
     added = (2 * min(values)) ** 0.5
     seconds, mechanism = cpu_seconds(
         lambda: central.design(workload, 1, "optimised", objective="total")

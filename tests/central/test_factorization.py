@@ -3,12 +3,16 @@ import itertools
 import numpy as np
 import pytest
 
-from ldpsim import Population, central, norms, workloads
+from ldpsim import Domain, Integers, Population, central, norms, workloads
 from ldpsim.central import factorization
+from ldpsim.central.factorization import factorization
 from ldpsim.central.marginals.fourier import fourier
 from ldpsim.central.mechanism import Request
 from ldpsim.central.noise import gaussian_multiplier
+from ldpsim.central.ranges.gram import Gram
 from ldpsim.central.ranges.optimised import descend, starting_rows
+from ldpsim.central.stacked import stacked
+from ldpsim.central.target import Target
 
 Z = gaussian_multiplier(1, 1e-6)
 
@@ -61,7 +65,8 @@ def test_the_optimum_for_adding_a_record(size, published):
 def test_the_pure_strategy_matches_hdmm(size, published):
     matrix = workloads.prefix(size).matrix
     found = [
-        descend(matrix.T @ matrix / size, s, 200, known_total=False) for s in starting_rows(size)
+        descend(Gram.of_matrix(matrix.T @ matrix / size), s, 200, known_total=False)
+        for s in starting_rows(size)
     ]
     assert (2 * min(value for _, value in found)) ** 0.5 < 1.02 * published
     # A replacement is a removal and an addition, but the public total wins much of that back.
@@ -118,3 +123,52 @@ def test_past_the_limit_on_pairs_other_strategies_take_over(workload, monkeypatc
     exact = best.curator.estimate(best.curator.statistic(data), 4)
     assert exact.values == pytest.approx(workload.answer(data))
     assert best.rmse(1) < 0.45 * plain.rmse(1)
+
+
+@pytest.mark.parametrize("objective", ["max", "total"])
+@pytest.mark.parametrize("delta", [None, 1e-6])
+def test_each_part_of_a_stack_gets_its_own_strategy(delta, objective):
+    domain = Domain(Integers("a", 0, 4999), Integers("b", 0, 4999))
+    both = workloads.stack([workloads.prefix(domain, name) for name in "ab"])
+    alone, together = (
+        central.design(each, 1, delta=delta, objective=objective).rmse(1)
+        for each in (workloads.prefix(5000), both)
+    )
+    assert together == pytest.approx(alone * (2**0.5 if delta else 2), rel=1e-3)
+
+
+def test_a_stack_is_unbiased_with_the_covariance_that_it_states():
+    domain = Domain(Integers("a", 0, 4), Integers("b", 0, 2))
+    blocks = [workloads.prefix(domain, "a"), workloads.mean(domain, "b")]
+    workload = workloads.stack([*blocks, workloads.histogram(domain, "a")])
+    curator = stacked(Request(workload, 1, 1e-6), factorization)
+    data = Population.of(domain, {"a": [0, 3, 3], "b": [2, 2, 1]})
+    exact = curator.statistic(data)
+    centre = curator.estimate(exact, 3)
+    assert centre.values == pytest.approx(workload.answer(data))
+    response = [
+        curator.estimate(exact + one, 3).values for one in np.eye(len(exact))
+    ] - centre.values
+    covariance = response.T @ response * curator.noise(3).variance
+    assert centre.covariance() == pytest.approx(covariance, abs=1e-9)
+
+
+@pytest.mark.parametrize("delta", [None, 1e-6])
+def test_rectangles_too_many_to_write_out_still_get_a_strategy(delta, monkeypatch):
+    monkeypatch.setattr("ldpsim.central.strategy._MOST_ENTRIES", 1 << 20)
+    workload = workloads.joint_prefix([90, 90])
+    plain = central.design(workload, 1, "gaussian" if delta else "laplace", delta=delta)
+    assert central.design(workload, 1, delta=delta).rmse(1) < 0.8 * plain.rmse(1)
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [workloads.prefix(70), workloads.all_ranges(9), workloads.from_matrix(np.tri(2, 9, 3))],
+    ids=repr,
+)
+def test_each_form_of_the_gram_matrix_multiplies_alike(workload):
+    target, rng = Target.of(Request(workload, 1)), np.random.default_rng(0)
+    attention, rows = rng.random(len(workload)), rng.random((3, target.size))
+    gram, dense = Gram.of(target, attention), workload.matrix.T * attention @ workload.matrix
+    assert gram.diagonal == pytest.approx(dense.diagonal())
+    assert gram.times(rows) == pytest.approx(rows @ dense)

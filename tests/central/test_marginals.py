@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ldpsim import Population, central, workloads
-from ldpsim.central.marginals import products
+from ldpsim.central import products
 from ldpsim.central.marginals.fourier import expand
 from ldpsim.central.marginals.mwem import _answers, _row
 from ldpsim.central.marginals.polynomial import or_polynomial

@@ -4,9 +4,12 @@ import pickle
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import ldpsim
 from ldpsim import Population, central, workloads
+from ldpsim.central import sensitivity
+from ldpsim.central.sensitivity import diameter
 from ldpsim.central.strategy import Measured
 from ldpsim.errors import InputError, LimitError, NotApplicableError
 
@@ -53,6 +56,7 @@ def test_each_method_pickles_is_seeded_and_is_right_with_little_noise(method):
         workloads.all_ranges(11),
         workloads.ranges(37, [(3, 20), (0, 36), (15, 30)]),
         workloads.marginals([2, 3, 3], [1, 2]),
+        workloads.rectangles([2, 3]),
         workloads.from_matrix(RNG.normal(size=(3, 7)) * [[1], [1e-7], [100]] + 5),
     ],
     ids=repr,
@@ -122,6 +126,36 @@ def test_values_that_cannot_be_listed(workload, data, reach, method):
     assert delta or mechanism.curator.noise(1).scale == pytest.approx(reach)
 
 
+@pytest.mark.parametrize("scale", [1e-160, 1e90])
+@pytest.mark.parametrize("method", ["factorization", "bins", "optimised"])
+def test_matrices_on_extreme_scales(method, scale):
+    mechanism = central.design(np.tri(4) * scale, 1.0, method, delta=1e-6)
+    assert np.isfinite(mechanism.release([0, 3], rng=0).interval()).all()
+
+
+@pytest.mark.parametrize("method", ["smoothing", "fast-smoothing", "subtree", "dawa"])
+def test_smoothing_keeps_small_steps_beside_huge_ones(method):
+    workload, counts = workloads.histogram(64), np.repeat([10**13, 0, 10**4, 0], 16)
+    data = Population(workload.domain, np.arange(64)[:, None], counts)
+    found = central.design(workload, 1.0, method).release(data, rng=0).values * data.clients
+    assert found == pytest.approx(counts, abs=100)
+
+
+def test_a_curator_runs_on_one_thread(monkeypatch):
+    threads = []
+
+    def spy(*arguments):
+        threads.extend(
+            each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"
+        )
+        return diameter(*arguments)
+
+    monkeypatch.setattr(sensitivity, "diameter", spy)
+    with threadpool_limits(2, "blas"):
+        central.design(np.tri(3), 1.0, "laplace")
+    assert set(threads) == {1}
+
+
 def test_raw_values_go_through_the_declared_domain():
     domain = ldpsim.Domain(ldpsim.Integers("age", 18, 21), ldpsim.Categories("pet", ["a", "b"]))
     mechanism = central.design(workloads.prefix(domain, "age"), 50, "tree")
@@ -151,6 +185,7 @@ def test_raw_values_go_through_the_declared_domain():
         (workloads.parities(60, 1), "mwem", {}, NotApplicableError, r"2\^60"),
         (workloads.parities(60, 1), "projection", {}, NotApplicableError, "possible records"),
         (workloads.parities(60, 1), "tree", {}, NotApplicableError, "possible records"),
+        (workloads.joint_prefix([200, 200]), "tree", {}, LimitError, "central-bins"),
         (workloads.ranges(20_000, [(1, 5)]), "smoothing", {}, LimitError, "central-subtree"),
     ],
 )

@@ -63,6 +63,14 @@ def test_analytic_calibration(epsilon, delta, z):
     assert gaussian_multiplier(epsilon, delta) == pytest.approx(z, abs=1e-7)
 
 
+def test_the_gaussian_pays_for_the_error_of_its_sampler():
+    entries = 10**7
+    least = gaussian_multiplier(0.001 - 2 * entries * exact.GAUSSIAN_ERROR, 1e-6)
+    assert gaussian(1, 0.001, 1e-6, entries=entries).scale >= least
+    with pytest.raises(LimitError):
+        gaussian(1, 1e-6, 1e-6, entries=entries)
+
+
 def test_releases_lie_on_a_grid_that_the_data_cannot_move():
     noise = laplace(1, 1, entries=1)
     for value in 0.0, 0.1, np.pi, 1e-30:

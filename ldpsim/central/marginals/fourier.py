@@ -16,8 +16,8 @@ import numpy as np
 
 from ldpsim.arrays import Floats, Ints
 from ldpsim.central.linear import Decoded
-from ldpsim.central.marginals.products import product_sums
 from ldpsim.central.mechanism import Calibration, Request, risk
+from ldpsim.central.products import padded, product_sums
 from ldpsim.central.sensitivity import largest_change
 from ldpsim.central.sums import ROUNDOFF
 from ldpsim.domain import Domain
@@ -52,8 +52,7 @@ class Expansion:
     @cached_property
     def padded(self) -> Ints:
         """The sets as rows, padded on the left with −1."""
-        order = max(map(len, self.sets))
-        return np.array([(-1,) * (order - len(members)) + members for members in self.sets])
+        return padded(self.sets)
 
     @cached_property
     def cells(self) -> Ints:
@@ -74,7 +73,7 @@ class Expansion:
         domain, codes, weights = self.domain, population.rows, population.weights
         if (self.widths == 1).all():
             return scales * product_sums(1 - 2 * codes, weights, self.padded)
-        parts = []
+        parts, codes, weights = [], np.asfortranarray(codes), weights.astype(float)
         for members in self.sets:
             shape = [domain.sizes[at] for at in members]
             cells = np.ravel_multi_index(tuple(codes[:, at] for at in members), shape)

@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ldpsim import checks
 from ldpsim.accounting.budget import split
-from ldpsim.arrays import Floats
+from ldpsim.arrays import Floats, Ints
 from ldpsim.central.mechanism import Curator, Request, check_values
 from ldpsim.central.noise import exponential_mechanism, laplace
 from ldpsim.central.sums import ROUNDOFF, Totals
@@ -45,20 +46,20 @@ class Mwem(Curator):
         noise, (least, most) = laplace(reach, share, entries=1), workload.limits
         spans = np.where(most > least, most - least, np.inf)
         truth = (self.totals(population) - clients * least) / spans
-        rows = np.empty((rounds, workload.domain.size))
-        measured, theta = np.zeros((2, rounds))
-        synthetic = np.full(workload.domain.size, 1 / workload.domain.size)
+        (measured, theta), size = np.zeros((2, rounds)), workload.domain.size
+        atoms = _Atoms(np.zeros(size, int), np.array([size]), np.zeros((0, 1)))
+        synthetic = np.full(size, 1 / size)
         for done in range(rounds):
             current = (_answers(workload, synthetic) - least) / spans
             worst = int(exponential_mechanism(abs(truth - clients * current), reach, share, rng))
-            rows[done] = (_row(workload, worst) - least[worst]) / spans[worst]
+            atoms = atoms.split((_row(workload, worst) - least[worst]) / spans[worst])
             measured[done] = np.clip(noise.add(truth[worst], rng) / clients, 0, 1)
             theta[done] = (measured[done] - current[worst]) / 2
             past = slice(done + 1)
             if self.replays:
                 ridge = noise.scale / clients
-                theta[past] = _replay(rows[past], measured[past], theta[past], ridge, self.replays)
-            synthetic = _distribution(theta[past] @ rows[past])[0]
+                theta[past] = _replay(atoms, measured[past], theta[past], ridge, self.replays)
+            synthetic = (atoms.distribution(theta[past])[0] / atoms.sizes)[atoms.of_value]
         values = _answers(workload, synthetic) + self.totals.offset
         histogram = partial(np.copy, synthetic)
         return Estimate(self.workload, values, clients, trust="central", histogram=histogram)
@@ -81,7 +82,32 @@ def mwem(request: Request, rounds: int | None = None, replays: int = 10) -> Mwem
     return Mwem(request.workload, Totals.of(request.workload), request.epsilon, rounds, replays)
 
 
-def _replay(rows: Floats, measured: Floats, theta: Floats, ridge: float, steps: int) -> Floats:
+class _Atoms(NamedTuple):
+    """Classes of the values that no measured query tells apart, and each query on each class."""
+
+    of_value: Ints
+    sizes: Ints
+    rows: Floats
+
+    def split(self, row: Floats) -> "_Atoms":
+        """The classes with one more query. One that is not all 0 and 1 parts every value."""
+        values = np.arange(len(row))
+        keys = 2 * self.of_value + (row == 1) if ((row == 0) | (row == 1)).all() else values
+        counts = np.bincount(keys)
+        of_value, sizes = (np.cumsum(counts > 0) - 1)[keys], counts[counts > 0]
+        members = np.empty(len(sizes), int)
+        members[of_value] = values
+        rows = self.rows.take(self.of_value[members], axis=1)
+        return _Atoms(of_value, sizes, np.vstack([rows, row[members]]))
+
+    def distribution(self, theta: Floats) -> tuple[Floats, float]:
+        """Each class's share, where a value weighs exp(θ·q), and the logarithm of the total."""
+        logits = theta @ self.rows
+        weights = np.exp(logits - logits.max()) * self.sizes
+        return weights / weights.sum(), float(logits.max() + np.log(weights.sum()))
+
+
+def _replay(atoms: _Atoms, measured: Floats, theta: Floats, ridge: float, steps: int) -> Floats:
     """Replaying updates is gradient descent on ln Z(θ) − θ·measured. L-BFGS gets there sooner.
 
     The ridge leaves a misfit about as large as the noise, and keeps θ finite.
@@ -89,18 +115,12 @@ def _replay(rows: Floats, measured: Floats, theta: Floats, ridge: float, steps: 
     from scipy.optimize import minimize
 
     def loss(theta: Floats) -> tuple[float, Floats]:
-        shares, log_total = _distribution(theta @ rows)
+        shares, log_total = atoms.distribution(theta)
         value = log_total - theta @ measured + ridge * theta @ theta / 2
-        return float(value), rows @ shares - measured + ridge * theta
+        return float(value), atoms.rows @ shares - measured + ridge * theta
 
     options = {"maxiter": steps, "gtol": ridge / 4, "ftol": 0}
     return np.asarray(minimize(loss, theta, jac=True, method="L-BFGS-B", options=options).x)
-
-
-def _distribution(logits: Floats) -> tuple[Floats, float]:
-    """The distribution ∝ exp(logits), and the logarithm of what it was divided by."""
-    weights = np.exp(logits - logits.max())
-    return weights / weights.sum(), float(logits.max() + np.log(weights.sum()))
 
 
 def _answers(workload: Workload, shares: Floats) -> Floats:

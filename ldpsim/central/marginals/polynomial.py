@@ -16,8 +16,8 @@ import numpy as np
 from ldpsim import checks
 from ldpsim.arrays import Floats, Ints
 from ldpsim.central.linear import Decoded
-from ldpsim.central.marginals.products import product_sums
 from ldpsim.central.mechanism import Calibration, Curator, Request
+from ldpsim.central.products import product_sums
 from ldpsim.central.sums import ROUNDOFF
 from ldpsim.errors import InputError, LimitError, NotApplicableError
 from ldpsim.estimate import Estimate, Noise

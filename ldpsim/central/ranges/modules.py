@@ -67,6 +67,7 @@ class FixedQueries(Measurement):
         tree = best_tree(target, tuned=True)
         if not 2 < target.size <= (_MOST_QUICK_BINS if quick else MAX_OPTIMISED_BINS):
             return tree
+        target = target if target.tractable else target.sample(len(target.weights))
         return target.best([tree, optimised_strategy(target, quick=quick)])
 
 

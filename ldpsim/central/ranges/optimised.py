@@ -12,8 +12,10 @@ import numpy as np
 from ldpsim.arrays import Floats
 from ldpsim.cache import cached
 from ldpsim.central.mechanism import risk
-from ldpsim.central.strategy import Matrix
+from ldpsim.central.ranges.gram import Gram
+from ldpsim.central.strategy import Matrix, squares_times
 from ldpsim.central.target import Target
+from ldpsim.workloads import Queries
 
 MAX_OPTIMISED_BINS = 2048
 _REWEIGHTINGS = 8
@@ -25,19 +27,17 @@ def optimised_strategy(target: Target, *, quick: bool = False) -> Matrix:
     return _strategy(extra)
 
 
-def descend(gram: Floats, start: Floats, steps: int, *, known_total: bool) -> tuple[Floats, float]:
+def descend(gram: Gram, start: Floats, steps: int, *, known_total: bool) -> tuple[Floats, float]:
     """Rows Θ that lower tr(gram · covariance) from `start`, and the value that they reach."""
     from scipy.optimize import Bounds, minimize
 
-    scale = float(gram.trace()) or 1.0
+    scale = float(gram.diagonal.sum()) or 1.0
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         extra = flat.reshape(start.shape)
-        s = 1 + extra.sum(axis=0)
-        B = np.vstack([extra, s]) if known_total else extra
-        H = np.linalg.inv(B @ B.T + np.diag(np.arange(len(B)) < len(extra))) @ B
-        HC = (H * s) @ gram * s
-        diagonal = gram.diagonal() * s * s - np.vecdot(HC.T, B.T)
+        s, B, H = _covariance(extra, known_total=known_total)
+        HC = gram.times(H * s) * s
+        diagonal = gram.diagonal * s * s - np.vecdot(HC.T, B.T)
         by_row = 2 * ((HC @ B.T) @ H - HC)
         by_scale = 2 * diagonal / s + (by_row[-1] if known_total else 0)
         return diagonal.sum() / scale, (by_row[: len(start)] + by_scale).ravel() / scale
@@ -57,25 +57,41 @@ def starting_rows(size: int) -> list[Floats]:
 
 def _search(target: Target, steps: int) -> tuple[Floats]:
     attention = np.ones(len(target.weights))
-    gram, starts = target.gram(attention), starting_rows(target.size)
+    gram, starts = Gram.of(target, attention), starting_rows(target.size)
     extra = _best_descent(gram, [*starts, _own_rows(target, attention)], steps // 4)
     extra = _best_descent(gram, [extra], steps)
     if target.objective == "total":
         return (extra,)
     best, least = extra, np.inf
     for remaining in range(min(_REWEIGHTINGS, steps // 20), -1, -1):
-        variances = _strategy(extra).variances(target.queries)
+        variances = _variances(extra, target.queries)
         if (largest := risk(variances, target.weights, "max")) < least:
             best, least = extra, largest
-        if remaining and largest:
+        # Where every query is as bad as the worst, no weight would move.
+        if largest <= 1.001 * risk(variances, target.weights, "total"):
+            break
+        if remaining:
             attention *= variances * target.weights**2 / largest
             # No descent leaves Θ = 0, so a fresh start runs beside the old one.
             starts = [extra, _own_rows(target, attention)]
-            extra = _best_descent(target.gram(attention), starts, steps // 8)
+            extra = _best_descent(Gram.of(target, attention), starts, steps // 8)
     return (best,)
 
 
-def _best_descent(gram: Floats, starts: list[Floats], steps: int) -> Floats:
+def _covariance(extra: Floats, *, known_total: bool) -> tuple[Floats, Floats, Floats]:
+    """s, B and K⁻¹B."""
+    s = 1 + extra.sum(axis=0)
+    B = np.vstack([extra, s]) if known_total else extra
+    return s, B, np.linalg.inv(B @ B.T + np.diag(np.arange(len(B)) < len(extra))) @ B
+
+
+def _variances(extra: Floats, queries: Queries) -> Floats:
+    s, B, H = _covariance(extra, known_total=True)
+    explained = sum(queries.apply(b * s) * queries.apply(h * s) for b, h in zip(B, H, strict=True))
+    return np.maximum(squares_times(queries, s * s) - explained, 0)
+
+
+def _best_descent(gram: Gram, starts: list[Floats], steps: int) -> Floats:
     found = (descend(gram, start, steps, known_total=True) for start in starts)
     return min(found, key=lambda each: each[1])[0]
 

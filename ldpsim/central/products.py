@@ -1,8 +1,11 @@
 """Sums over the clients of products of a few columns: parities of signs, or ANDs of bits."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ldpsim.arrays import Array, Floats, Ints
+from ldpsim.workloads import Block, Workload
 
 # About how many entries of the table are multiplied at a time.
 _PIECE = 1 << 21
@@ -29,3 +32,23 @@ def product_sums(table: Array, weights: Array, sets: Ints) -> Floats:
             common = columns[stem].prod(axis=0) * weights[start : start + step]
             sums[members] += ((columns[low:] * common) @ columns[low:].T)[first - low, second - low]
     return sums
+
+
+def padded(sets: Sequence[Sequence[int]]) -> Ints:
+    """The sets as rows, padded on the left with −1."""
+    order = max(map(len, sets))
+    return np.array([[-1] * (order - len(members)) + list(members) for members in sets])
+
+
+def parity_sets(workload: Workload) -> list[list[int]]:
+    """The columns of each query, if all the queries are parities, and otherwise nothing."""
+    if not all(map(_is_parity, workload.blocks)):
+        return []
+    return [list(map(workload.domain.column, block.attributes)) for block in workload.blocks]
+
+
+def _is_parity(block: Block) -> bool:
+    cells = 1 << len(block.attributes)
+    if block.queries.shape != (1, cells) or block.kind != "parity":
+        return False
+    return bool((block.queries.rows()[0] == (-1.0) ** np.bitwise_count(np.arange(cells))).all())
