@@ -1,5 +1,5 @@
 # Does any one attribute tell who often sees a doctor, or might the labels be coin flips?
-name: True and random labels
+name: Real and random labels
 
 domain:
   limited: {values: [no, yes]}
@@ -15,7 +15,7 @@ task:
   concepts: {stumps: all}
   label: visits
   positive: 3
-  labels: [true, random]
+  labels: [real, random]
   theta: 0.36   # a stump fits if it errs on at most 36% of people,
   alpha: 0.14   # and none does on random labels, where all err on 50%
 

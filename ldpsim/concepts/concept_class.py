@@ -224,5 +224,10 @@ def from_matrix(
     return ConceptClass.of("matrix", examples, entries == 1, map(str, written_names))
 
 
+def as_class(concepts: ConceptClass | ArrayLike) -> ConceptClass:
+    """A class as it is, or that of a ±1 or 0/1 matrix."""
+    return concepts if isinstance(concepts, ConceptClass) else from_matrix(concepts)
+
+
 def _count(number: int) -> str:
     return f"{number:,}" if number < 10**12 else f"about 2^{number.bit_length() - 1}"

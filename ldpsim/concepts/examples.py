@@ -12,7 +12,7 @@ from ldpsim.arrays import Array, Bools, Floats, Ints
 from ldpsim.domain import Attribute, Domain, Integers
 from ldpsim.domain.cells import as_array, factorize, is_missing, is_numeric, plain, refuse_first
 from ldpsim.errors import InputError
-from ldpsim.names import listing, show
+from ldpsim.names import find, listing, show
 from ldpsim.populations import Population
 from ldpsim.workloads import Block, Dense
 from ldpsim.workloads.standard import Over, as_domain
@@ -134,7 +134,9 @@ class Examples:
 def _are_positive(labels: Any, positive: Any) -> Bools:
     cells, places = factorize(labels)
     cells = [plain(cell) for cell in cells]
-    missing = np.array([is_missing(cell) and cell != positive for cell in cells], bool)
+    missing = np.array(
+        [is_missing(cell) and (cell is None or cell != positive) for cell in cells], bool
+    )
     refuse_first(missing, places, lambda _: "the label is missing")
     found = ", ".join(map(show, cells[:5]))
     if positive is None:
@@ -147,6 +149,9 @@ def _are_positive(labels: Any, positive: Any) -> Bools:
     positives = np.array([cell == positive for cell in cells], bool)
     if np.count_nonzero(~positives) > 1:
         raise InputError(f"labels must be {show(positive)} or one other, but they include {found}")
+    # A client has one label, so nothing else would show that "yes" was meant to be "Yes".
+    if not positives.any() and find(str(positive), list(map(str, cells))):
+        raise InputError(f"the label {found} is nearly the positive one. Write {positive!r}")
     return positives[places]
 
 

@@ -91,9 +91,13 @@ def halfspaces(
     everything = np.ones(grid.size, bool)
     found = {everything.tobytes(): "always", (~everything).tobytes(): "never"}
     for weights in _directions(len(grid), largest):
-        sums, written = coordinates @ weights, _weighted_sum(grid, weights)
-        for cut in np.unique(sums)[:-1].tolist():
-            found.setdefault((sums > cut).tobytes(), f"{written} > {cut}")
+        sums = coordinates @ weights
+        cuts, written = sorted(set(sums.tolist()))[:-1], ""
+        sides = np.less.outer(cuts, sums).view(f"V{grid.size}").ravel().tolist()
+        for cut, side in zip(cuts, sides, strict=True):
+            if side not in found:
+                written = written or _weighted_sum(grid, weights)
+                found[side] = f"{written} > {cut}"
         check_size(len(found), grid.size, advice)
     accepts = np.frombuffer(b"".join(found), bool).reshape(len(found), -1)
     return ConceptClass.of("halfspaces", examples, accepts, found.values())

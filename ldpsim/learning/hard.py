@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from ldpsim import checks, norms
 from ldpsim.arrays import Bools, Floats
 from ldpsim.cache import cached
-from ldpsim.concepts import ConceptClass, Group
+from ldpsim.concepts.concept_class import ConceptClass, Group, as_class
 from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.learning.hard_pairs import HardFamily
-from ldpsim.learning.learners import as_class, check_theta
+from ldpsim.learning.learners import check_theta
 from ldpsim.norms import NormResult
 
 TASKS = ("agnostic-learning", "agnostic-refutation", "realizable-refutation")
@@ -25,6 +25,7 @@ _TOLERANCE = 0.02
 # Any subset of the rows gives a valid bound. These keep the solve to seconds.
 _MOST_ROWS = 4096
 _MOST_ENTRIES = 1 << 19
+_CHUNK_ENTRIES = 1 << 23
 _LIGHTEST = 1e-4
 # An excess loss of exactly α would still count as a success.
 _JUST_OVER = 1 + 1e-6
@@ -98,7 +99,11 @@ def hard_family(
 def _hardest(concepts: ConceptClass) -> Group:
     if len(concepts.groups) == 1:
         return concepts.groups[0]
-    return max(concepts.groups, key=lambda group: norms.gamma2(group.signs, tol=_TOLERANCE).lower)
+    return max(concepts.groups, key=lambda group: float(cached(_norm, group.accepts)[0]))
+
+
+def _norm(accepts: Bools) -> tuple[Floats]:
+    return (np.array(norms.gamma2(_some(2.0 * accepts - 1), tol=_TOLERANCE).lower),)
 
 
 def _build(accepts: Bools, alpha: float, theta: float | None) -> tuple[Floats, ...]:
@@ -124,7 +129,8 @@ def _learning(signs: Floats, alpha: float) -> _Pairs:
     within α of the best on both. Random labels fill what share of the signal is to spare.
     """
     rows = _Rows.of(norms.gamma2(_differences(signs), 2 * alpha, tol=_TOLERANCE))
-    spans = np.array([np.ptp(signs @ unit) / 2 for unit in rows.units])
+    chunks = np.array_split(rows.units, len(rows.units) * len(signs) // _CHUNK_ENTRIES + 1)
+    spans = np.concatenate([np.ptp(units @ signs.T, axis=1) / 2 for units in chunks])
     kept = spans > 2 * alpha * _JUST_OVER
     shares = 2 * alpha * _JUST_OVER / spans[kept, None]
     base, signal = np.tile(rows.columns, 2) / 2, np.hstack([rows.units, -rows.units])[kept]

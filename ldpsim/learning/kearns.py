@@ -155,10 +155,8 @@ def kearns_learner(
     >>> learner.decide(learner.randomizer.randomize(values, rng=0)).name
     'x0 = 1 and x2 = 1'
     """
-    examples, alpha = (
-        bit_examples(bits, label, positive, pack=False),
-        checks.fraction("alpha", alpha),
-    )
+    alpha = checks.fraction("alpha", alpha)
+    examples = bit_examples(bits, label, positive, pack=False)
     conditions, blocks = literals(examples.features, monotone=monotone), []
     for bit, attribute in enumerate(examples.features):
         own = [literal for literal in conditions if literal.bit == bit]

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
-from ldpsim.concepts import ConceptClass, from_matrix
+from ldpsim.concepts.concept_class import ConceptClass, as_class
 from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.learning.differences import differences
 from ldpsim.learning.procedure import Procedure
@@ -180,11 +180,6 @@ def realizable_refuter(
 ) -> Refuter:
     """A test of whether some concept has no loss, on the surrogate behind η."""
     return realizable_learner(concepts, epsilon, alpha, method, max_bits=max_bits).refuter()
-
-
-def as_class(concepts: ConceptClass | ArrayLike) -> ConceptClass:
-    """A class as it is, or that of a ±1 or 0/1 matrix."""
-    return concepts if isinstance(concepts, ConceptClass) else from_matrix(concepts)
 
 
 def check_theta(theta: object, alpha: float) -> float:

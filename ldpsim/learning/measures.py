@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from ldpsim import checks, norms
 from ldpsim.arrays import Bools, Floats
 from ldpsim.cache import cached
-from ldpsim.concepts import ConceptClass
-from ldpsim.learning.learners import as_class
+from ldpsim.concepts.concept_class import ConceptClass, as_class
 
 _TOLERANCE = 0.01
 
@@ -35,6 +34,9 @@ class Complexity(NamedTuple):
     eta: Bounds
     margin_complexity: Bounds
 
+    def __str__(self) -> str:
+        return "γ₂ = {}, approximate γ₂ = {}, η = {}, margin complexity = {}".format(*self)
+
 
 def complexity(concepts: ConceptClass | ArrayLike, alpha: float) -> Complexity:
     """The norms of a class, each to about 1%.
@@ -42,8 +44,8 @@ def complexity(concepts: ConceptClass | ArrayLike, alpha: float) -> Complexity:
     A stack's norm is at least its hardest group's, and at most the root of the groups' squares.
 
     >>> from ldpsim import concepts
-    >>> [round(norm.upper, 1) for norm in complexity(concepts.points(8), alpha=0.2)]
-    [2.5, 2.0, 1.0, 2.5]
+    >>> print(complexity(concepts.points(8), alpha=0.2))
+    γ₂ = 2.5, approximate γ₂ = 2, η = 1, margin complexity = 2.5
     """
     alpha, groups = checks.fraction("alpha", alpha), as_class(concepts).groups
     lowers, uppers = np.transpose([cached(_norms, g.accepts, alpha) for g in groups], (1, 2, 0))

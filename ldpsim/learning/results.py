@@ -115,9 +115,11 @@ class Verdict(Outcome):
         else:
             claim = f"no concept fits, since each has a loss over {self.theta:g}"
         sure = self.procedure.failure(alpha, self.clients) <= 0.05
+        # The threshold suits this α, so the verdict is no sharper for having clients to spare.
+        enough = f"The {self.clients:,} clients are enough for an accuracy of {alpha:g}."
         return (
             f"{'The verdict' if sure else 'Only a guess'}: {claim}. The least loss is "
-            f"{self._least_loss()}. {support(self.procedure, self.clients)}"
+            f"{self._least_loss()}. {enough if sure else support(self.procedure, self.clients)}"
         )
 
 

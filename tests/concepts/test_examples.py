@@ -20,6 +20,7 @@ AGE, JOB = Integers("age", 30, 32), Categories("job", ["a", "b"])
         (["spam", "ham", "spam"], "spam"),
         (pd.Series(["b", "a", "b"], dtype="category"), "b"),
         ([0, 1, 0], 0),
+        (["a", "A", "a"], "a"),
     ],
 )
 def test_labels_in_every_form(labels, positive):
@@ -89,3 +90,15 @@ def test_populations_from_weights_and_from_a_planted_concept():
 def test_a_declared_label_has_two_values_and_a_known_positive(label, message):
     with pytest.raises(InputError, match=message):
         concepts.stumps(Domain(AGE, label), label="y")
+
+
+@pytest.mark.parametrize(("label", "positive"), [("yes", "Yes"), ("1", 1)])
+def test_one_client_s_misspelt_label_is_not_taken_as_negative(label, positive):
+    with pytest.raises(InputError, match="nearly the positive one"):
+        concepts.thresholds(4).encode([3], [label], positive)
+    assert concepts.thresholds(4).encode([3], ["no"], positive).tolist() == [7]
+
+
+def test_none_is_a_missing_label():
+    with pytest.raises(InputError, match=r"row 1 .*the label is missing"):
+        concepts.thresholds(4).encode([0, 1], [1, None])

@@ -76,6 +76,22 @@ def test_the_most_telling_channel_of_all_is_under_the_bound_and_near_it(
     assert epsilon > 1 or family.divergence_bound(epsilon) < 5 * most
 
 
+@pytest.mark.parametrize("epsilon", [0.1, 1.0, 8.0])
+@pytest.mark.parametrize("beta", [0.01, 0.3])
+@pytest.mark.parametrize(("task", "theta"), TASKS)
+def test_the_best_protocol_for_one_point_fails_under_the_bound(task, theta, epsilon, beta):
+    from scipy.stats import binom
+
+    family = learning.hard_family([[1], [-1]], ALPHA, task, theta)
+    clients = family.clients_lower_bound(epsilon, beta) - 1
+    # On one bit, any ε-private message can be made from randomized response's.
+    truthful = np.array([math.exp(epsilon), 1]) / (math.exp(epsilon) + 1)
+    counts = np.arange(clients + 1)[:, None]
+    sides = [binom.pmf(counts, clients, side @ truthful) for side in (family.first, family.second)]
+    # A test's two chances of error sum to at least the overlap.
+    assert np.minimum(*sides).sum(axis=0).max() / 2 > beta
+
+
 def test_whole_transcripts_diverge_by_the_sum_over_their_clients():
     found = concepts.thresholds(2)
     family = learning.hard_family(found, ALPHA)

@@ -79,6 +79,14 @@ def test_a_result_says_what_its_clients_support(learner):
     assert str(refuter.decide(many)).startswith("The verdict: some concept fits")
 
 
+def test_a_verdict_claims_no_more_than_its_threshold_gives(learner):
+    refuter, noisy = learner.refuter(0.1), THRESHOLDS.planted(2, noise=0.125)
+    verdict = refuter.decide(tally(learner, noisy, 1e8))
+    assert verdict.fits
+    assert str(verdict).endswith("clients are enough for an accuracy of 0.1.")
+    assert not refuter.learner().refuter(0.1, alpha=0.02).decide(tally(learner, noisy, 1e8)).fits
+
+
 def test_a_realizable_learner_notices_a_broken_promise():
     learner = learning.realizable_learner(THRESHOLDS, 1.0, 0.1)
     assert "use an agnostic" in str(learner.decide(tally(learner, THRESHOLDS.planted(2, 0.2), 1e6)))

@@ -1,5 +1,7 @@
 """The `learn` and `refute` tasks, from a scenario file to its tables, plan and deployment."""
 
+from importlib import import_module
+
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -49,10 +51,10 @@ def test_learning_from_a_table(write):
     assert "Excess loss against clients" in page
 
 
-def test_refuting_true_and_random_labels(write):
-    task = f"kind: refute, {PAY}, labels: [true, random], theta: 0.2, alpha: 0.3"
+def test_refuting_real_and_random_labels(write):
+    task = f"kind: refute, {PAY}, labels: [real, random], theta: 0.2, alpha: 0.3"
     means = run_scenario(write(TABLE, task, clients="1e5")).means().set_index("labels")
-    assert means["fits"].to_dict() == {"true": 1, "random": 0}
+    assert means["fits"].to_dict() == {"real": 1, "random": 0}
     assert means["success"].tolist() == [1, 1]
 
 
@@ -72,6 +74,31 @@ def test_refuting_true_and_random_labels(write):
 def test_a_planted_concept_is_found_under_noise(write, start, concepts, planted):
     task = f"kind: learn, concepts: {{{concepts}}}, planted: {planted}, noise: 0.1"
     assert run_scenario(write(start, task, clients="1e6")).means()["loss"][0] == pytest.approx(0.1)
+
+
+def test_a_matrix_file_s_columns_follow_its_header(write):
+    start = "domain: {x: {values: [f, e, d, c, b, a]}, y: {values: [no, yes]}}\n"
+    task = read_task(write(start, "kind: learn, concepts: {matrix: class.csv}, label: y"))
+    assert task.concepts.predict("low", list("abcdef")).tolist() == [1, 1, -1, -1, -1, -1]
+
+
+@pytest.mark.parametrize(
+    ("learner", "promise"),
+    [("agnostic", "on any data"), ("realizable", "where some concept has no loss")],
+)
+def test_the_conclusion_says_what_was_enough_and_what_is_promised(write, learner, promise):
+    keys = f"kind: learn, concepts: {{thresholds: x}}, planted: x <= 2, learner: {learner}"
+    task = read_task(write(LINE, keys, clients="[1, 1e5, 1e6]", trials=20))
+    said = as_text(run_task(task, None, 1, None)[1])
+    assert "95% of these trials succeed: 100,000 with grr." in said
+    assert promise in said
+    assert promise in as_text(plan_task(task, Goal()))
+
+
+def test_the_plan_skips_norms_that_would_take_minutes(write, monkeypatch):
+    monkeypatch.setattr(import_module("ldpsim.scenario.tasks.learn.outlook"), "_MOST_ENTRIES", 35)
+    plan = plan_task(read_task(write(LINE, "kind: refute, concepts: {thresholds: x}")), Goal())
+    assert "`learning.complexity` gives them" in plan.conclusion[0]
 
 
 @pytest.mark.parametrize("kind", ["learn", "refute", "refute, theta: 0.3"])
@@ -97,7 +124,7 @@ def test_the_plan_shows_norms_and_both_bounds_without_the_table(write, tmp_path)
     task = read_task(write(TABLE, f"kind: learn, {PAY}"))
     (tmp_path / "people.csv").unlink()
     plan = plan_task(task, Goal())
-    for name in "γ₂ = ", "η at 0.05 = ", "margin complexity = ":
+    for name in "At α = 0.05: γ₂ = ", "approximate γ₂ = ", "η = ", "margin complexity = ":
         assert name in plan.conclusion[0]
     (row,) = plan.table.to_dict("records")
     assert 0 < row["lower bound"] < row["clients"] == task.protocol("grr", 4.0).clients_needed()

@@ -87,7 +87,8 @@ class ConceptsSpec(Spec):
         given |= {"over": self.select(domain, label), "label": label, "positive": positive}
         if self.matrix is not None:
             matrix = tables.read_matrix(file(self.matrix))
-            return concepts.from_matrix(matrix.values, names=matrix.row_names, **given)
+            values = matrix.for_values(concepts.Examples.over(**given).features)
+            return concepts.from_matrix(values, names=matrix.row_names, **given)
         if self.edges:
             import networkx as nx
 

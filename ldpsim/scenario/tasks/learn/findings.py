@@ -72,7 +72,7 @@ class Reading:
             Plot("Excess loss against clients", caption, partial(self._sweep, "excess_loss")),
         ]
         return Findings(
-            [*self._outcomes(), remark, *self._guarantees()],
+            [*self._outcomes(), remark, *self._enough(), *self._guarantees()],
             table.rename(columns=_HEADINGS),
             [*sweeps, *more],
             details.rename(columns=_HEADINGS),
@@ -115,14 +115,28 @@ class Reading:
                 )
             start = "It"
 
+    def _enough(self) -> Iterator[str]:
+        """From how many clients on each method succeeds often enough, with all kinds of labels."""
+        goal, starts = 1 - self.options.beta, []
+        for method, rows in self.shown.groupby("method", sort=False):
+            failing = rows.loc[rows["success"] < goal - 1e-9, "clients"]
+            enough = rows.loc[rows["clients"] > max(failing, default=0), "clients"]
+            if len(enough):
+                starts.append(f"{enough.min():,} with {method}")
+        if starts and self.shown["clients"].nunique() > 1:
+            yield (
+                f"The clients from which {100 * goal:g}% of these trials succeed: "
+                f"{', '.join(starts)}."
+            )
+
     def _guarantees(self) -> Iterator[str]:
-        needs = self.shown.drop_duplicates("method")
+        options, needs = self.options, self.shown.drop_duplicates("method")
         listed = ", ".join(
             f"{row.clients_needed:,} with {row.method}" for row in needs.itertuples()
         )
         yield (
-            f"The clients that guarantee an accuracy of {self.options.alpha:g}, with probability "
-            f"{100 * (1 - self.options.beta):g}%: {listed}."
+            f"The clients that guarantee an accuracy of {options.alpha:g} {options.promise}, with "
+            f"probability {100 * (1 - options.beta):g}%: {listed}."
         )
         if "lower_bound" in self.lead:
             bound = self.lead["lower_bound"]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ldpsim.learning import conjunction_forecast
 from ldpsim.scenario import plots
+from ldpsim.scenario.report import number
 from ldpsim.scenario.task import Findings, Plot
 
 if TYPE_CHECKING:
@@ -25,13 +26,18 @@ def with_forecast(
     lead = f"from {overtakes} bits on" if overtakes <= most else f"only past {most} bits"
     sentence = (
         f"At {aim}, Kearns's learner needs fewer clients than the γ₂ mechanism {lead}. "
-        f"For {most} bits it needs {last['kearns']:.2g}, against {last['gamma2']:.2g}."
+        f"For {most} bits it needs about {_rough(last['kearns'])}, "
+        f"against {_rough(last['gamma2'])}."
     )
     caption = f"With {aim}. Kearns's learner counts on some conjunction having no loss."
     plot = Plot("Predicted clients for conjunctions", caption, partial(_draw, table, overtakes))
     return replace(
         findings, conclusion=[*findings.conclusion, sentence], plots=[plot, *findings.plots]
     )
+
+
+def _rough(clients: float) -> str:
+    return number(float(f"{clients:.2g}"))
 
 
 def _draw(table: pd.DataFrame, overtakes: int, figure: "Figure") -> None:

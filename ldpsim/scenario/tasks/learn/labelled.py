@@ -109,7 +109,7 @@ class LabelledTask(Task):
     def _population(self) -> Population:
         """The scenario's population, with its own labels only if they are used."""
         examples = self.examples
-        if "true" not in self.options.sources:
+        if "real" not in self.options.sources:
             return self.scenario.population(examples.features)
         if self.labelling["label"] is None:
             raise InputError("name the attribute that holds the `label`, or a `planted` concept")
@@ -118,7 +118,7 @@ class LabelledTask(Task):
     def _source(self, labels: Labels) -> Population | HardFamily:
         if labels == "hard":
             return self.hard_family(self.options.alpha)
-        if labels == "true":
+        if labels == "real":
             return self._population
         points = self._population.select(self.examples.features)
         if labels == "random":

@@ -10,7 +10,7 @@ from ldpsim.scenario.document import OneOrMany, Real, Typed, Whole
 from ldpsim.scenario.task import TaskOptions
 from ldpsim.scenario.tasks.concept_spec import ConceptsSpec
 
-Labels = Literal["true", "planted", "random", "hard"]
+Labels = Literal["real", "planted", "random", "hard"]
 
 
 class LabelledOptions(TaskOptions):
@@ -22,7 +22,7 @@ class LabelledOptions(TaskOptions):
     planted: Typed | None = Field(None, description="The name of a concept that gives the labels.")
     noise: Real = Field(0.0, ge=0, le=0.5, description="The share of planted labels to flip.")
     labels: OneOrMany[Labels] | None = Field(
-        None, min_length=1, description="Which labels to try; planted if there is one, else true."
+        None, min_length=1, description="Which labels to try; planted if there is one, else real."
     )
     alpha: Real = Field(0.05, gt=0, lt=1, description="The accuracy to design for.")
     beta: Real = Field(0.05, gt=0, lt=0.5, description="The chance of missing it.")
@@ -39,7 +39,12 @@ class LabelledOptions(TaskOptions):
     @property
     def sources(self) -> list[Labels]:
         """Where the labels come from."""
-        return list(dict.fromkeys(self.labels or ["true" if self.planted is None else "planted"]))
+        return list(dict.fromkeys(self.labels or ["real" if self.planted is None else "planted"]))
+
+    @property
+    def promise(self) -> str:
+        """The data that the guarantee covers, in words."""
+        return "on any data"
 
 
 class LearnOptions(LabelledOptions):
@@ -61,6 +66,10 @@ class LearnOptions(LabelledOptions):
         if self.forecast and not (self.concepts.conjunctions and self.concepts.monotone):
             raise ValueError("`forecast` goes only with monotone `conjunctions`")
         return self
+
+    @property
+    def promise(self) -> str:
+        return super().promise if self.learner == "agnostic" else "where some concept has no loss"
 
 
 class RefuteOptions(LabelledOptions):

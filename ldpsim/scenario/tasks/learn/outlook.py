@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ldpsim import checks, learning
-from ldpsim.errors import InputError, LimitError, NotApplicableError
+from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.scenario.report import number
 from ldpsim.scenario.task import Findings, Goal
 from ldpsim.scenario.tasks.learn.labelled import LabelledTask
@@ -17,6 +17,7 @@ from ldpsim.scenario.tasks.learn.trial import Decider
 
 # The search for ε designs a protocol at each step, so it keeps to two digits.
 _EPSILONS = sorted({float(f"{each:.2g}") for each in np.geomspace(0.01, 20, 256)})
+_MOST_ENTRIES = 1 << 22
 
 
 def outlook(task: LabelledTask, goal: Goal, *, norms: bool = True) -> Findings:
@@ -37,7 +38,10 @@ def outlook(task: LabelledTask, goal: Goal, *, norms: bool = True) -> Findings:
     leaders = table.drop_duplicates("ε")[: 1 if goal.clients and goal.alpha else None]
     conclusion = [_norms(task, alpha)] if norms else []
     for row in leaders.to_dict("records"):
-        reached = f"an accuracy of {number(row['α'])}, with probability {100 * (1 - beta):g}%"
+        reached = (
+            f"an accuracy of {number(row['α'])} {task.options.promise}, "
+            f"with probability {100 * (1 - beta):g}%"
+        )
         conclusion.append(
             f"At ε = {row['ε']:g}, {row['clients']:,} clients with {row['method']} reach "
             f"{reached if row['α'] < 1 else 'no accuracy at all'}. {row['limit']}".rstrip()
@@ -76,12 +80,7 @@ def _row(
 def _norms(task: LabelledTask, alpha: float) -> str:
     concepts = task.concepts
     subject = f"The class has {len(concepts):,} concepts ({concepts.kind})"
-    try:
-        found = learning.complexity(concepts, alpha)
-    except LimitError:
-        return f"{subject}, too many to work out its norms."
+    if max(group.accepts.size for group in concepts.groups) > _MOST_ENTRIES:
+        return f"{subject}. Its norms take minutes, and `learning.complexity` gives them."
     stack = " A range runs from the hardest group to all of them." * (len(concepts.groups) > 1)
-    return (
-        f"{subject}: γ₂ = {found.gamma2}, γ₂ within {alpha:g} = {found.approximate_gamma2}, "
-        f"η at {alpha:g} = {found.eta}, margin complexity = {found.margin_complexity}.{stack}"
-    )
+    return f"{subject}. At α = {alpha:g}: {learning.complexity(concepts, alpha)}.{stack}"
