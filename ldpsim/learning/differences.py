@@ -14,6 +14,7 @@ from ldpsim.learning.tails import Tails
 from ldpsim.protocols import Protocol
 from ldpsim.server import FlatDecoder
 from ldpsim.server.blocks.sampled import Part, SampledDecoder
+from ldpsim.threads import one_thread
 from ldpsim.workloads import Dense, from_matrix
 
 # The result grows as concepts². A part's time grows as (concepts × values)², and its memory as
@@ -30,7 +31,8 @@ def differences(protocol: Protocol) -> Tails | None:
     parts = decoder.parts if isinstance(decoder, SampledDecoder) else whole
     if len(protocol.workload) > _MOST_CONCEPTS or not all(map(_small_and_flat, parts)):
         return None
-    return Tails(*cached(_of_flat if parts is whole else _of_parts, decoder))
+    with one_thread():
+        return Tails(*cached(_of_flat if parts is whole else _of_parts, decoder))
 
 
 def _small_and_flat(part: Part) -> bool:

@@ -18,6 +18,7 @@ from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.learning.hard_pairs import HardFamily
 from ldpsim.learning.learners import check_theta
 from ldpsim.norms import NormResult
+from ldpsim.threads import one_thread
 
 TASKS = ("agnostic-learning", "agnostic-refutation", "realizable-refutation")
 
@@ -88,7 +89,8 @@ def hard_family(
     if any(attribute.public for attribute in concepts.domain):
         raise NotApplicableError("the lower bound needs every attribute to be private")
     group = _hardest(concepts)
-    pairs = cached(_build, group.accepts, alpha, theta)
+    with one_thread():
+        pairs = cached(_build, group.accepts, alpha, theta)
     features = concepts.examples.features
     cells = features.select(group.attributes).unflatten(np.arange(group.accepts.shape[1]))
     points = np.zeros((len(cells), len(features)), np.int64)
