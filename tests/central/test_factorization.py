@@ -5,7 +5,6 @@ import pytest
 
 from ldpsim import Domain, Integers, Population, central, norms, workloads
 from ldpsim.central import factorization
-from ldpsim.central.factorization import factorization
 from ldpsim.central.marginals.fourier import fourier
 from ldpsim.central.mechanism import Request
 from ldpsim.central.noise import gaussian_multiplier
@@ -141,7 +140,7 @@ def test_a_stack_is_unbiased_with_the_covariance_that_it_states():
     domain = Domain(Integers("a", 0, 4), Integers("b", 0, 2))
     blocks = [workloads.prefix(domain, "a"), workloads.mean(domain, "b")]
     workload = workloads.stack([*blocks, workloads.histogram(domain, "a")])
-    curator = stacked(Request(workload, 1, 1e-6), factorization)
+    curator = stacked(Request(workload, 1, 1e-6), factorization.factorization)
     data = Population.of(domain, {"a": [0, 3, 3], "b": [2, 2, 1]})
     exact = curator.statistic(data)
     centre = curator.estimate(exact, 3)
@@ -154,11 +153,10 @@ def test_a_stack_is_unbiased_with_the_covariance_that_it_states():
 
 
 @pytest.mark.parametrize("delta", [None, 1e-6])
-def test_rectangles_too_many_to_write_out_still_get_a_strategy(delta, monkeypatch):
-    monkeypatch.setattr("ldpsim.central.strategy._MOST_ENTRIES", 1 << 20)
-    workload = workloads.joint_prefix([90, 90])
+def test_rectangles_too_many_to_write_out_still_get_a_strategy(delta):
+    workload = workloads.rectangles([20, 110])
     plain = central.design(workload, 1, "gaussian" if delta else "laplace", delta=delta)
-    assert central.design(workload, 1, delta=delta).rmse(1) < 0.8 * plain.rmse(1)
+    assert central.design(workload, 1, delta=delta).rmse(1) < 0.2 * plain.rmse(1)
 
 
 @pytest.mark.parametrize(
