@@ -74,7 +74,7 @@ def test_bad_tolerance(norm, tol):
 
 
 def test_unknown_solver():
-    with pytest.raises(InputError, match="did you mean 'first-order'"):
+    with pytest.raises(InputError, match="Did you mean 'first-order'"):
         norms.gamma2([[1]], solver="first_order")
 
 
