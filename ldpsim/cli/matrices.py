@@ -41,3 +41,5 @@ def norms(
         typer.echo(f"{name:<20}{bounds}  {result.solver}{missed}")
     if len(results) == 2:
         typer.echo("η and margin complexity need a matrix of ±1, or of 0 and 1.")
+    elif (values == 0).any():
+        typer.echo("γ₂ is that of the matrix as it is. For the last two rows, 0 is read as −1.")

@@ -43,4 +43,4 @@ class Noise:
             return np.zeros(len(self.stderr))
         z, jumps = normal_multiplier(failure), self.jumps()
         far = max(z * z - 4, 0) / 5 * jumps
-        return np.maximum((z * z / 4 * jumps) ** 2, far * (2 * z * self.stderr + far))
+        return np.asarray(np.maximum((z * z / 4 * jumps) ** 2, far * (2 * z * self.stderr + far)))

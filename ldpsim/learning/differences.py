@@ -10,8 +10,8 @@ import numpy as np
 
 from ldpsim.arrays import Floats
 from ldpsim.cache import cached
-from ldpsim.learning.tails import Tails
 from ldpsim.protocols import Protocol
+from ldpsim.protocols.tails import Tails
 from ldpsim.server import FlatDecoder
 from ldpsim.server.blocks.sampled import Part, SampledDecoder
 from ldpsim.threads import one_thread

@@ -17,9 +17,9 @@ from ldpsim.concepts import Examples
 from ldpsim.concepts.boolean import Literal, all_hold, bit_examples, conjunction_name, literals
 from ldpsim.learning.procedure import Procedure
 from ldpsim.learning.results import frame, support
-from ldpsim.learning.tails import Tails
 from ldpsim.populations import Population
 from ldpsim.protocols import design
+from ldpsim.protocols.tails import Tails
 from ldpsim.server.aggregator import Collected
 from ldpsim.workloads import Workload
 from ldpsim.workloads.standard import Over

@@ -15,8 +15,8 @@ from ldpsim.learning.procedure import Procedure
 from ldpsim.learning.results import Hypothesis, Verdict
 from ldpsim.learning.scores import Scores
 from ldpsim.learning.surrogate import surrogate
-from ldpsim.learning.tails import Tails, balance
 from ldpsim.protocols import Protocol, design
+from ldpsim.protocols.tails import Tails, balance
 from ldpsim.server.aggregator import Collected
 
 

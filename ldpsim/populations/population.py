@@ -60,9 +60,14 @@ class Population:
         return cls(domain, codes[new], np.add.reduceat(weights[order], np.flatnonzero(new)))
 
     @property
+    def is_distribution(self) -> bool:
+        """Whether the weights are chances, and not counts of actual clients."""
+        return bool(self.weights.dtype.kind == "f")
+
+    @property
     def clients(self) -> int:
         """How many actual clients there are."""
-        if self.weights.dtype.kind == "f":
+        if self.is_distribution:
             raise InputError("this population is a distribution; say how many clients to draw")
         return int(self.weights.sum())
 

@@ -6,12 +6,13 @@ from ldpsim import norms
 from ldpsim.arrays import Floats
 from ldpsim.cache import cached
 from ldpsim.channels.cap import GaussianCap, best_threshold
+from ldpsim.errors import NotApplicableError
 from ldpsim.protocols.request import Request
 from ldpsim.server import CapDecoder
 
 # Solving takes the cube of the smaller side. A matrix with a long one must also be small in all.
 MOST_SIDE = 2048
-_MOST_WIDE_ENTRIES = 1 << 22
+_MOST_WIDE_ENTRIES = 1 << 23
 
 
 def gamma2(request: Request) -> CapDecoder:
@@ -26,6 +27,8 @@ def textbook(request: Request) -> CapDecoder:
 
 def _mechanism(request: Request, threshold: float, *, shift: bool) -> CapDecoder:
     matrix = request.matrix(max(MOST_SIDE, _MOST_WIDE_ENTRIES // len(request.workload)))
+    if min(matrix.shape) > MOST_SIDE:
+        raise NotApplicableError(f"it needs at most {MOST_SIDE:,} queries or that many values")
     (directions,) = cached(_directions, matrix, request.objective, shift)
     channel = GaussianCap.at(directions, threshold, request.epsilon)
     decoder = CapDecoder(channel, request.workload.queries, shift)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import ArrayLike
 
@@ -21,6 +22,8 @@ from ldpsim.workloads import Workload
 
 if TYPE_CHECKING:
     import pandas as pd
+
+T = TypeVar("T")
 
 COLUMNS = ["method", "epsilon", "clients", "alpha", "rmse", "risk", "overhead", "bits"]
 
@@ -55,8 +58,8 @@ def plan(
         designer = partial(_design, request, method, methods is not None)
         with suppress(NotApplicableError, LimitError):
             if epsilon is None:
-                assert alpha is not None
-                protocol = least_epsilon(designer, checks.whole("clients", clients), alpha, beta)
+                needed = methodcaller("clients_needed", alpha, beta)
+                protocol = least_epsilon(designer, needed, checks.whole("clients", clients))
             else:
                 protocol = designer(epsilon)
             rows.append(plan_row(protocol, clients, alpha, beta))
@@ -88,17 +91,15 @@ def plan_row(
     return dict(zip(COLUMNS, [protocol.method, protocol.epsilon, *figures, *facts], strict=True))
 
 
-def least_epsilon(
-    designer: Callable[[float], Protocol], clients: int, alpha: float, beta: float
-) -> Protocol:
-    """The protocol with the least ε, to within 1%, for which `clients` are enough."""
+def least_epsilon(designer: Callable[[float], T], needed: Callable[[T], int], clients: int) -> T:
+    """The design with the least ε, to within 1%, that has `needed` at most `clients`."""
     # Each design may be slow, so take secant steps: log clients is nearly linear in log ε.
     floor, ceiling = math.log(SMALLEST), math.log(LARGEST_SAMPLED)
     at, slope, last, best = 0.0, -2.0, None, None
     low, high = floor - 0.01, ceiling + 0.01
     while high - low > 0.0101:
         protocol = designer(float(f"{math.exp(at):.4g}"))
-        excess = math.log(protocol.clients_needed(alpha, beta) / clients)
+        excess = math.log(needed(protocol) / clients)
         low, high, best = (at, high, best) if excess > 0 else (low, at, protocol)
         if last:
             slope = min((excess - last[1]) / (at - last[0]), -0.05)

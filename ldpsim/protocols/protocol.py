@@ -14,6 +14,7 @@ from ldpsim.arrays import Floats
 from ldpsim.client import Randomizer
 from ldpsim.errors import PrivacyError
 from ldpsim.protocols.limit import workload_bound
+from ldpsim.protocols.tails import Tails
 from ldpsim.server import Aggregator, Decoder
 from ldpsim.threads import one_thread
 from ldpsim.transcript import Transcript
@@ -92,13 +93,8 @@ class Protocol:
         It is Bernstein's inequality, 2·exp(−nα² / (2(v + cα))), summed over the queries. With
         `population`, the target is the population from which the clients were drawn.
         """
-        variances, scales = self._tails
-        if population:
-            least, most = self.workload.limits
-            variances = variances + (most - least) ** 2 / 4
-        with np.errstate(over="ignore"):
-            spread = np.maximum(2 * (variances / alpha + scales) / alpha, 1e-100)
-        return 2 * float(np.exp(-clients / spread).sum())
+        tails = self._tails.drawn(*self.workload.limits) if population else self._tails
+        return 2 * float(np.exp(-tails.exponents(alpha, clients)).sum())
 
     def clients_needed(self, alpha: float, beta: float = 0.05, *, population: bool = False) -> int:
         """Enough clients for every answer to be within `alpha`, with probability 1 − `beta`."""
@@ -111,8 +107,8 @@ class Protocol:
         return least(lambda alpha: self.failure(alpha, count, population=population) <= beta)
 
     @cached_property
-    def _tails(self) -> tuple[Floats, Floats]:
-        return self.decoder.worst_variances(), self.decoder.tail_scales()
+    def _tails(self) -> Tails:
+        return Tails.of(self.decoder)
 
     @cached_property
     def _mean_variance(self) -> float:

@@ -86,9 +86,14 @@ class Results:
     estimates: pd.DataFrame
     designs: pd.DataFrame
 
+    @property
+    def settings(self) -> list[str]:
+        """The columns that tell one setting from another."""
+        return [name for name in self.results.columns if name not in ("trial", "metric", "value")]
+
     def means(self) -> pd.DataFrame:
         """A row for each setting, with each metric's mean and the design's facts."""
-        keys = [name for name in self.results if name not in ("trial", "metric", "value")]
+        keys = self.settings
         means = self.results.groupby([*keys, "metric"], sort=False, dropna=False)["value"].mean()
         settings = self.results[keys].drop_duplicates()
         wide = settings.merge(means.unstack("metric").reset_index(), on=keys)

@@ -74,7 +74,7 @@ class TableDecoder(MatrixDecoder):
             np.maximum(values.max(axis=1) - some.min(axis=1), some.max(axis=1) - values.min(axis=1))
             for some, values in self._decoded(self.queries.rows())
         ]
-        return np.concatenate(reaches) / 3
+        return np.asarray(np.concatenate(reaches) / 3)
 
     def _decoded(self, rows: Floats) -> Iterator[tuple[Floats, Floats]]:
         """Chunks of centred queries, with each message's contribution to them."""

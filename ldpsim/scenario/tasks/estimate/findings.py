@@ -89,7 +89,7 @@ def _means(results: Results) -> pd.DataFrame:
     rows = results.results
     squared = rows["value"].mask(rows["metric"] == "rmse", rows["value"] ** 2)
     means = replace(results, results=rows.assign(value=squared)).means()
-    keys = [name for name in rows if name not in ("trial", "metric", "value")]
+    keys = results.settings
     biases = rows[rows["metric"] == "bias"].groupby(keys)["value"].sem().rename("bias_error")
     return means.assign(rmse=np.sqrt(means["rmse"])).join(biases, on=keys)
 

@@ -130,7 +130,7 @@ class LabelledTask(Task):
     def _clients(self, decider: Decider) -> list[int]:
         if self.scenario.spec.clients:
             return self.scenario.spec.clients
-        if self.options.sources != ["hard"] and self._population.weights.dtype.kind != "f":
+        if self.options.sources != ["hard"] and not self._population.is_distribution:
             return self.scenario.clients(self._population)
         needed = decider.clients_needed(self.options.beta)
         return sorted({math.ceil(share * needed) for share in _SHARES})

@@ -1,22 +1,19 @@
 """`ldpsim plan` for the `learn` and `refute` tasks."""
 
-import bisect
-from collections.abc import Callable
-from functools import cache, partial
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ldpsim import checks, learning
 from ldpsim.errors import InputError, NotApplicableError
+from ldpsim.protocols.planning import least_epsilon
 from ldpsim.scenario.report import number
 from ldpsim.scenario.task import Findings, Goal
 from ldpsim.scenario.tasks.learn.labelled import LabelledTask
 from ldpsim.scenario.tasks.learn.trial import Decider
 
-# The search for ε designs a protocol at each step, so it keeps to two digits.
-_EPSILONS = sorted({float(f"{each:.2g}") for each in np.geomspace(0.01, 20, 256)})
 _MOST_ENTRIES = 1 << 22
 
 
@@ -27,11 +24,14 @@ def outlook(task: LabelledTask, goal: Goal, *, norms: bool = True) -> Findings:
     alpha = checks.fraction("alpha", goal.alpha or task.options.alpha)
     beta, rows = goal.beta or task.options.beta, []
     for method in task.methods():
-        design = cache(partial(task.design, method, alpha=alpha))
-        epsilons = [goal.epsilon] if goal.epsilon else task.scenario.spec.epsilon
+        design = partial(task.design, method, alpha=alpha)
         if goal.clients and goal.alpha:
-            epsilons = _least_epsilon(design, goal.clients, beta)
-        rows += [_row(task, method, design(epsilon), goal, beta) for epsilon in epsilons]
+            with suppress(NotApplicableError):
+                found = least_epsilon(design, lambda each: each.clients_needed(beta), goal.clients)
+                rows.append(_row(task, method, found, goal, beta))
+        else:
+            epsilons = [goal.epsilon] if goal.epsilon else task.scenario.spec.epsilon
+            rows += [_row(task, method, design(epsilon), goal, beta) for epsilon in epsilons]
     if not rows:
         raise NotApplicableError("no ε reaches that goal. Allow more clients or a larger alpha")
     table = pd.DataFrame(rows).sort_values(["ε", "clients", "α"], kind="stable")
@@ -47,12 +47,6 @@ def outlook(task: LabelledTask, goal: Goal, *, norms: bool = True) -> Findings:
             f"{reached if row['α'] < 1 else 'no accuracy at all'}. {row['limit']}".rstrip()
         )
     return Findings(conclusion, table.drop(columns="limit"))
-
-
-def _least_epsilon(design: Callable[[float], Decider], clients: int, beta: float) -> list[float]:
-    """The least ε at which the clients are enough, if there is one."""
-    at = bisect.bisect(_EPSILONS, False, key=lambda e: design(e).clients_needed(beta) <= clients)
-    return _EPSILONS[at : at + 1]
 
 
 def _row(

@@ -30,7 +30,7 @@ class LearnTrial:
 
     def __call__(self, trial: Trial) -> Outcome:
         population = self._population(trial)
-        actual = population.weights.dtype.kind != "f"
+        actual = not population.is_distribution
         clients = trial.draw(population) if actual else population.draw(trial.clients, trial.data)
         result = self.decider.decide(
             collect(self.decider.protocol, clients, trial.noise, self.mode)

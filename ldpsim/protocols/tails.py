@@ -1,4 +1,4 @@
-"""Bernstein's inequality, one side at a time. Every guarantee of this part comes from here."""
+"""Bernstein's inequality, one side at a time. Every guarantee on clients comes from here."""
 
 from dataclasses import dataclass
 
@@ -21,22 +21,26 @@ class Tails:
         """The tails of a decoder's answers, about the mean over the clients who reported."""
         return cls(decoder.worst_variances(), decoder.tail_scales())
 
-    def drawn(self, least: float, most: float, mean: float | None = None) -> "Tails":
+    def drawn(
+        self, least: float | Floats, most: float | Floats, mean: float | None = None
+    ) -> "Tails":
         """The tails about the population's mean, for true values from `least` to `most`.
 
         Drawing a client adds a variance of at most (most − mean)(mean − least). A mean that is
         further from a threshold is less likely to cross it, even where that variance is larger,
         so the mean at the edge of a promise covers all of it. Without one, take the worst.
         """
-        mean = (least + most) / 2 if mean is None else mean
-        sampling = max((most - mean) * (mean - least), 0)
+        middle = (least + most) / 2 if mean is None else mean
+        sampling = np.maximum((most - middle) * (middle - least), 0)
         return Tails(self.variances + sampling, np.maximum(self.scales, (most - least) / 3))
 
     def exponents(self, deviation: float, clients: float) -> Floats:
         """Minus the logarithm of each bound."""
         if deviation <= 0:
             return np.zeros_like(self.variances)
-        return np.asarray(clients * deviation**2 / (2 * (self.variances + self.scales * deviation)))
+        with np.errstate(over="ignore"):
+            spread = 2 * (self.variances / deviation + self.scales) / deviation
+        return np.asarray(clients / np.maximum(spread, 1e-100))
 
     def reach(self, failure: float, clients: float) -> Floats:
         """The deviation at which each bound is `failure`."""
