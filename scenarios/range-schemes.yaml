@@ -16,8 +16,8 @@ task:
   timed: true
 
 methods:
-  - central-bins
   - central-tree
+  - central-bins
   - central-wavelet
   - central-optimised
   - central-smoothing

@@ -12,6 +12,7 @@ from ldpsim.arrays import Floats
 from ldpsim.central.noise import GridNoise, gaussian, laplace
 from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.estimate import Estimate
+from ldpsim.names import counted
 from ldpsim.populations import Population
 from ldpsim.populations.population import check_clients
 from ldpsim.randomness import Rng, noise_generator
@@ -123,8 +124,7 @@ def risk(variances: Floats, weights: Floats, objective: str) -> float:
 def check_values(workload: Workload, most: int) -> None:
     """Refuse a domain that is too large to list."""
     if (size := workload.domain.size) > most:
-        count = f"{size:,}" if size < 10**15 else f"about 2^{size.bit_length() - 1}"
         raise NotApplicableError(
-            f"it handles at most {most:,} possible records, not {count}. Use fewer bins or "
-            "attributes, or central-factorization"
+            f"it handles at most {most:,} possible records, not {counted(size)}. Use fewer bins "
+            "or attributes, or central-factorization"
         )

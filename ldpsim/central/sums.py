@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from ldpsim.arrays import Floats, Ints
+from ldpsim.arrays import Array, Floats, Ints
 from ldpsim.central.products import padded, parity_sets, product_sums
 from ldpsim.populations import Population
 from ldpsim.populations.population import MAX_CLIENTS
@@ -25,10 +25,10 @@ _LEAF = 128
 SUM_ERROR = (_LEAF + 64) * ROUNDOFF
 
 
-def weighted_sum(columns: Floats, weights: Floats) -> Floats:
+def weighted_sum(columns: Floats, weights: Array) -> Floats:
     """`columns @ weights`, added in halves so that no term passes through many roundings."""
     if len(weights) <= _LEAF:
-        return columns @ weights
+        return np.asarray(columns @ weights)
     half = len(weights) // 2
     left = weighted_sum(columns[:, :half], weights[:half])
     return left + weighted_sum(columns[:, half:], weights[half:])

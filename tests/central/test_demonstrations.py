@@ -4,6 +4,7 @@ import pytest
 import ldpsim
 from ldpsim.central.demonstrations import Release, membership, reconstruct, reconstruction
 from ldpsim.errors import InputError, LimitError
+from ldpsim.scenario.runner import read_task, run_task
 from tests.auditing import audited_epsilon
 
 PRIVATE = [Release(1.0), Release(1.0, 1e-6)]
@@ -90,3 +91,11 @@ def test_the_tasks_mark_each_method_with_its_trust(tmp_path, task, metric):
 def test_mistakes_in_a_scenario_are_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         run(tmp_path, text)
+
+
+def test_the_headline_says_what_the_attack_reached(tmp_path):
+    means = run(
+        tmp_path, "task: {kind: reconstruction, queries: 80}\nmethods: central-laplace"
+    ).means()
+    _, findings = run_task(read_task(tmp_path / "scenario.yaml"), None, 1, None)
+    assert f"up to {means['recovered'][0]:.0%} of the secret bits" in findings.conclusion[0]

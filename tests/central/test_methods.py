@@ -182,7 +182,7 @@ def test_raw_values_go_through_the_declared_domain():
         (workloads.prefix(5), "sdp", {}, NotApplicableError, "two values"),
         (workloads.prefix(5), "polynomial", {}, NotApplicableError, "only disjunctions"),
         (workloads.parities(5), "sdp", {}, NotApplicableError, "order 4"),
-        (workloads.parities(60, 1), "mwem", {}, NotApplicableError, r"2\^60"),
+        (workloads.parities(60, 1), "mwem", {}, NotApplicableError, r"10\^18"),
         (workloads.parities(60, 1), "projection", {}, NotApplicableError, "possible records"),
         (workloads.parities(60, 1), "tree", {}, NotApplicableError, "possible records"),
         (workloads.joint_prefix([200, 200]), "tree", {}, LimitError, "central-bins"),

@@ -105,6 +105,7 @@ def test_no_two_neighbours_cost_more_than_the_budget(method, workload, delta, mo
         *((name, FRACTIONS, None) for name in ("laplace", "factorization", "mwem")),
         ("laplace", workloads.mean([7], variance=True), None),
         ("factorization", STACK, None),
+        ("mwem", workloads.from_matrix([[0, 0.77, 0.1, 0.3]]), None),
         ("mwem", workloads.from_matrix(FRACTIONS.matrix + 1e9), None),
     ],
     ids=str,

@@ -33,6 +33,6 @@ def absolute_deviations(counts: Floats) -> Cost:
             total += high * (sums[stops] - sums[starts])
             starts = np.where(high, lows[-1] + starts - first, first)
             stops = np.where(high, lows[-1] + stops - last, last)
-        return 2 * (means * below - total)
+        return np.asarray(2 * (means * below - total))
 
     return deviations

@@ -88,7 +88,7 @@ def _covariance(extra: Floats, *, known_total: bool) -> tuple[Floats, Floats, Fl
 def _variances(extra: Floats, queries: Queries) -> Floats:
     s, B, H = _covariance(extra, known_total=True)
     explained = sum(queries.apply(b * s) * queries.apply(h * s) for b, h in zip(B, H, strict=True))
-    return np.maximum(squares_times(queries, s * s) - explained, 0)
+    return np.asarray(squares_times(queries, s * s) - explained).clip(0)
 
 
 def _best_descent(gram: Gram, starts: list[Floats], steps: int) -> Floats:

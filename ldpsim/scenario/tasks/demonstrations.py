@@ -83,23 +83,17 @@ class Demonstration(Task):
 
     def findings(self, results: Results) -> Findings:
         means = results.means()
-        private = means["trust"] == "central"
-        labels = means["method"] + (" at ε = " + means["epsilon"].map("{:g}".format)).where(
-            private, ""
-        )
-        named, records, most = (
-            means.assign(method=labels),
-            means["clients"].max(),
-            means[self.swept].max(),
-        )
+        named = means.assign(method=list(map(self._label, means["method"], means["epsilon"])))
+        records, most = means["clients"].max(), means[self.swept].max()
         last = named[(named["clients"] == records) & (named[self.swept] == most)]
+        top = last.loc[last[self.metric].idxmax()]
         conclusion = [
             f"From {most:,} sums over {records:,} simulated records, the attack "
-            f"{self.achievement}. A blind guess gets {self.chance:.0%}."
+            f"{self.achievement.format(top[self.metric])}. A blind guess gets {self.chance:.0%}."
         ]
         for _, row in last.iterrows():
-            limit = f", and no attack can pass {row['ceiling']:.1%}" if row["ceiling"] < 1 else ""
-            conclusion.append(f"Against {row['method']} it gets {row[self.metric]:.1%}{limit}.")
+            limit = f" No attack can expect over {row['ceiling']:.1%}." * int(row["ceiling"] < 1)
+            conclusion.append(f"With {row['method']}, it gets {row[self.metric]:.1%}.{limit}")
         columns = ["method", "trust", "epsilon", "clients", self.swept]
         shown = means[[*columns, *results.results["metric"].unique(), "ceiling"]]
         shown = shown.rename(columns=plots.axis_name)
@@ -109,6 +103,10 @@ class Demonstration(Task):
             for clients, rows in named.groupby("clients")
         ]
         return Findings(conclusion, shown.loc[last.index], figures, shown)
+
+    def _label(self, method: str, epsilon: float) -> str:
+        plain = {"exact": "exact sums", "rounded": f"sums rounded to {self.options.rounding}s"}
+        return plain.get(method, f"{method} at ε = {epsilon:g}")
 
     def _releases(self, method: str) -> list[Release]:
         spec = self.scenario.spec
@@ -122,9 +120,10 @@ class Demonstration(Task):
 
     def _draw(self, rows: pd.DataFrame, figure: "Figure") -> None:
         axes = figure.subplots()
-        plots.sweep(axes, rows, self.swept, self.metric, log="x")
+        trusts = rows["trust"].replace("none", "not private")
+        plots.sweep(axes, rows.assign(trust=trusts), self.swept, self.metric, log="x")
         axes.axhline(self.chance, color="black", linestyle=":", linewidth=1)
-        axes.set_ylabel(f"share {self.metric}")
+        axes.set(xlabel="sums published", ylabel=f"share {self.metric}")
 
 
 class ReconstructionTask(Demonstration):
@@ -132,7 +131,7 @@ class ReconstructionTask(Demonstration):
     options: ReconstructionOptions
     swept, metric, chance = "queries", "recovered", 0.5
     title = "Secret bits recovered"
-    achievement = "guesses each record's secret bit"
+    achievement = "recovers up to {:.0%} of the secret bits"
 
     def attack(self, release: Release, clients: int, count: int) -> Callable[[Trial], Outcome]:
         demonstrations.check_reconstruction(clients, count, self.options.solver)
@@ -146,7 +145,7 @@ class MembershipTask(Demonstration):
     Options = MembershipOptions
     swept, metric, chance = "attributes", "detected", FALSE_ALARMS
     title = "Members detected, at 5% false alarms"
-    achievement = "picks out the members, while it flags 5% of outsiders"
+    achievement = "picks out up to {:.0%} of the members, at 5% false alarms"
 
     def attack(self, release: Release, clients: int, count: int) -> Callable[[Trial], Outcome]:
         return partial(_detect, release, demonstrations.check_attributes(count))
