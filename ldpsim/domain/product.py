@@ -13,7 +13,8 @@ from ldpsim.domain.attribute import Attribute
 from ldpsim.domain.cells import as_array, convert_all
 from ldpsim.domain.numeric import Integers
 from ldpsim.domain.saving import attribute_from_dict, attribute_to_dict
-from ldpsim.errors import InputError, LimitError
+from ldpsim.domain.text import COLUMN_BYTES
+from ldpsim.errors import DomainError, InputError, LimitError
 from ldpsim.names import find, listing, show, suggest
 
 
@@ -117,6 +118,18 @@ class Domain:
         rows = self._as_rows(values)
         return rows if self._are_codes(rows) else self._encode_columns(list(rows.T))
 
+    def check_codes(self, codes: Ints) -> None:
+        """Refuse an array that `encode` could not have given. No guarantee covers such a row."""
+        if codes.dtype.kind not in "iu" or codes.shape[1:] != (self.width,):
+            raise InputError(f"codes must be whole numbers, of shape (rows, {self.width})")
+        # Read as unsigned, a negative number is huge, so one pass checks both ends.
+        unsigned = codes.astype(np.int64, copy=False).view(np.uint64)
+        if (
+            unsigned.max(initial=0) >= self._ends.min()
+            and (unsigned.max(axis=0) >= self._ends).any()
+        ):
+            raise DomainError("a code is outside the domain. `Domain.encode` makes codes of values")
+
     def flatten(self, codes: Ints, names: Iterable[str] | None = None) -> Ints:
         """Each client's row-major index in the product of `names` (by default, all attributes)."""
         if names is not None and not (names := [names] if isinstance(names, str) else list(names)):
@@ -160,6 +173,12 @@ class Domain:
             columns[attribute.name] = attribute, start
             start += attribute.width
         return columns
+
+    @cached_property
+    def _ends(self) -> Array:
+        """For each column, the number of its codes."""
+        ends = [1 << 8 * COLUMN_BYTES if a.width > 1 else a.size for a in self]
+        return np.repeat(np.array(ends, np.uint64), [a.width for a in self])
 
     def _entry(self, name: str) -> tuple[Attribute, int]:
         if not isinstance(name, str) or name not in self._columns:

@@ -72,7 +72,7 @@ class Estimate:
         sampling = (most - least) ** 2 / (4 * self.clients) if population else 0
         normal = noise.multiplier(failure) ** 2 * (noise.stderr**2 + sampling)
         reach = np.sqrt(normal + noise.allowance(failure))
-        reach += _ROUNDING * np.maximum(abs(least), abs(most))
+        reach += _ROUNDING * np.where(most > least, most - least + 1e-5 * abs(most), abs(most))
         low, high = noise.unbiased - reach, noise.unbiased + reach
         if self.values is noise.unbiased:
             return low, high

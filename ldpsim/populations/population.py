@@ -35,7 +35,8 @@ class Population:
     weights: Array
 
     def __post_init__(self) -> None:
-        if self.rows.shape != (len(self.weights), self.domain.width):
+        self.domain.check_codes(self.rows)
+        if self.weights.shape != self.rows.shape[:1]:
             raise InputError("a population needs one weight for each row of codes")
         if not self.weights.sum() > 0 or self.weights.min() < 0:
             raise InputError("a population needs at least one client, and no weight below 0")
@@ -48,6 +49,7 @@ class Population:
     @classmethod
     def of_codes(cls, domain: Domain, codes: Ints, weights: Array | None = None) -> "Population":
         """One client for each row of codes, or `weights` of them, with equal rows merged."""
+        domain.check_codes(codes)
         weights = np.ones(len(codes), np.int64) if weights is None else weights
         if domain.size <= max(4 * len(codes), 1 << 12):
             totals = np.bincount(domain.flatten(codes), weights, domain.size)

@@ -66,3 +66,9 @@ def test_each_row_of_a_person_is_equally_likely():
     rows = populations.one_row_each(ids, rng=0)
     assert sorted(ids[rows]) == list(range(6000))
     assert stats.chisquare(np.bincount(rows % 3)).pvalue > 1e-6
+
+
+@pytest.mark.parametrize("rows", [[[5]], [[-1]], [[0.5]], [[0, 0]]])
+def test_rows_that_are_no_codes_are_refused(rows):
+    with pytest.raises(InputError, match="code"):
+        Population(Domain(X), np.array(rows), np.ones(1, int))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +12,15 @@ from ldpsim.accounting.epsilon import LARGEST_SAMPLED
 from ldpsim.errors import InputError
 from ldpsim.scenario import plots
 from ldpsim.scenario.report import number
-from ldpsim.scenario.task import Findings, Plot, Results
+from ldpsim.scenario.task import Findings, Results
 from ldpsim.scenario.tasks.estimate.answers import answer_plots
+from ldpsim.scenario.tasks.estimate.comparisons import comparison_plots, describe
 from ldpsim.scenario.tasks.estimate.options import EstimateOptions
 from ldpsim.simulation.collection import SCALED_FROM
 from ldpsim.workloads import Workload
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    pass
 
 _MOST_ROWS = 16
 _TRUST = {
@@ -36,6 +36,7 @@ _HEADINGS = {
     "method": "method",
     "trust": "trust",
     "epsilon": "ε",
+    "delta": "δ",
     "local_epsilon": "local ε",
     "clients": "clients",
     "dishonest": "dishonest",
@@ -71,7 +72,7 @@ def findings(results: Results, workload: Workload, options: EstimateOptions) -> 
     details = _details(means.sort_values([*setting, metric], kind="stable"))
     keys = ["method", *setting]
     estimates = results.estimates[(results.estimates[keys] == lead[keys]).all(axis=1)]
-    about = f"{lead['method']} at {_describe(lead, setting)}, in the first trial."
+    about = f"{lead['method']} at {describe(lead, setting)}, in the first trial."
     return Findings(
         [
             *_verdict(means, ranked, lead, metric),
@@ -79,7 +80,10 @@ def findings(results: Results, workload: Workload, options: EstimateOptions) -> 
             *in_the_clear(workload),
         ],
         details if len(means) <= _MOST_ROWS else _overview(means, setting, metric, lead["trust"]),
-        [*answer_plots(workload, estimates, about), *_sweeps(means, lead, setting, metric)],
+        [
+            *answer_plots(workload, estimates, about),
+            *comparison_plots(means, lead, setting, metric),
+        ],
         details,
     )
 
@@ -119,21 +123,12 @@ def _typical(means: pd.DataFrame, setting: list[str]) -> "pd.Series[Any]":
     return order.sort_values(keys, ascending=[True, True] + [False] * (len(keys) - 2)).iloc[0]
 
 
-def _describe(row: "pd.Series[Any]", setting: list[str]) -> str:
-    words = {
-        "epsilon": f"ε = {row['epsilon']:.3g}",
-        "clients": f"{row['clients']:,} client{'s' * int(row['clients'] != 1)}",
-        "dishonest": f"{100 * row.get('dishonest', 0):g}% dishonest",
-    }
-    return ", ".join(words[key] for key in setting)
-
-
 def _verdict(
     means: pd.DataFrame, ranked: pd.DataFrame, lead: "pd.Series[Any]", metric: str
 ) -> Iterator[str]:
     peers = ranked[ranked["trust"] == lead["trust"]].iloc[1:]
     error = f"its {plots.axis_name(metric)} is {number(lead[metric])}, on average over the trials"
-    where = _describe(lead, [key for key in ("epsilon", "clients", "dishonest") if key in means])
+    where = describe(lead, [key for key in ("epsilon", "clients", "dishonest") if key in means])
     name = lead["method"]
     if name == "auto":
         name = f"auto (which chose {lead['design']})"
@@ -142,9 +137,13 @@ def _verdict(
     else:
         yield f"The most accurate {lead['trust']} method is {name}. At {where}, {error}."
         others = (f"{row.method} {number(getattr(row, metric))}" for row in peers.itertuples())
-        wins = means[(means["best"] == "best") & (means["trust"] == lead["trust"])]["method"]
+        winners = means[(means["best"] == "best") & (means["trust"] == lead["trust"])]
+        wins = winners["method"]
         yield f"The others: {', '.join(others)}."
         if len(wins) > 1:
+            swept = [key for key in ("epsilon", "clients") if winners[key].nunique() > 1]
+            for _, row in winners[wins != lead["method"]].head(5 if swept else 0).iterrows():
+                yield f"At {describe(row, swept)}, {row['method']} is the best."
             won = (wins == lead["method"]).sum()
             yield f"{lead['method']} is the best in {won} of {len(wins)} settings."
     for trust, rows in ranked[ranked["trust"] != lead["trust"]].groupby("trust", sort=False):
@@ -193,41 +192,3 @@ def limit_in_words(overhead: float, epsilon: float) -> str:
 def rounded_up(overhead: Any) -> Any:
     """An upper bound, to two decimals."""
     return np.ceil(100 * overhead - 1e-6) / 100
-
-
-def _sweeps(
-    means: pd.DataFrame, lead: "pd.Series[Any]", setting: list[str], metric: str
-) -> Iterator[Plot]:
-    measured = "Solid lines are measured. Dashed lines are predicted, for the worst data."
-    for x in setting:
-        fixed = [key for key in setting if key != x]
-        rows = means[(means[fixed] == lead[fixed]).all(axis=1)]
-        caption = f"With {_describe(lead, fixed)}. {measured}"
-        if x == "dishonest":
-            draw = partial(_sweep, rows, x, "bias", predicted="worst_bias", log="")
-            yield Plot("Bias against the share of dishonest clients", caption, draw)
-        elif rows[x].nunique() > 1:
-            draw = partial(_sweep, rows, x, "rmse", predicted="predicted_rmse")
-            yield Plot(f"Error against {plots.axis_name(x)}", caption, draw)
-    rows = means[(means[setting] == lead[setting]).all(axis=1)]
-    caption = f"With {_describe(lead, setting)}."
-    if "seconds" in means:
-        yield Plot("Error against time", caption, partial(_sweep, rows, "seconds", metric))
-    elif len(means) == len(rows):
-        yield Plot("Error of each method", caption, partial(_bars, rows))
-
-
-def _sweep(rows: pd.DataFrame, x: str, y: str, figure: "Figure", **options: Any) -> None:
-    plots.sweep(figure.subplots(), rows, x, y, **options)
-
-
-def _bars(rows: pd.DataFrame, figure: "Figure") -> None:
-    axes, at = figure.subplots(), np.arange(len(rows))
-    figure.set_figheight(1.2 + 0.35 * len(rows))
-    axes.barh(at, rows["rmse"], 0.6, color=plots.COLOURS[0], label="measured")
-    if "predicted_rmse" in rows:
-        axes.plot(rows["predicted_rmse"], at, "k|", markersize=16, label="predicted, worst data")
-    axes.set_yticks(at, rows["method"] + " (" + rows["trust"] + ")")
-    axes.invert_yaxis()
-    axes.set_xlabel(plots.axis_name("rmse"))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
