@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ldpsim.arrays import Ints
-from ldpsim.channels.base import Channel, require
+from ldpsim.channels.base import Channel, index_bits, require
 from ldpsim.channels.choice import Cells, View
 from ldpsim.domain.text import COLUMN_BYTES, MAX_BYTES
 
@@ -28,6 +28,35 @@ class Nodes(View):
 
     def feeds(self, part: Channel) -> bool:
         return part.hides(-(-math.prod(self.cells.sizes) // self.width))
+
+
+@dataclass(frozen=True)
+class Tiles(View):
+    """2·tile + colour, where a tile is two runs of `halves[a]` values along each attribute a.
+
+    Tiles are numbered as if each attribute had a power of two of values. Their parts are coloured
+    like a chessboard.
+    """
+
+    cells: Cells
+    halves: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        require(len(self.halves) == len(self.cells.sizes), "each attribute needs a width")
+        require(min(self.halves) >= 1, "a tile must hold a value")
+
+    def read(self, codes: Ints) -> Ints:
+        runs = [codes[:, at] // n for at, n in zip(self.cells.columns, self.halves, strict=True)]
+        tiles = np.ravel_multi_index([run >> 1 for run in runs], self._counts)
+        return np.asarray(2 * tiles + (sum(runs) & 1))
+
+    def feeds(self, part: Channel) -> bool:
+        return part.hides(2 * math.prod(self._counts))
+
+    @property
+    def _counts(self) -> list[int]:
+        sizes = zip(self.cells.sizes, self.halves, strict=True)
+        return [-(-(1 << index_bits(size)) // (2 * half)) for size, half in sizes]
 
 
 @dataclass(frozen=True)

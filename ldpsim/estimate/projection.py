@@ -1,7 +1,7 @@
 """The nearest answers that some population could give: projection onto the columns' hull."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
@@ -11,9 +11,10 @@ from ldpsim.domain import Number, Text
 from ldpsim.estimate import relaxation
 from ldpsim.estimate.agreement import onto_large_tables
 from ldpsim.estimate.hull import onto_hull
+from ldpsim.threads import one_thread
 from ldpsim.workloads import Block, Intervals, Workload, from_matrix
 from ldpsim.workloads.numbers import Moments
-from ldpsim.workloads.products import Boxes, is_table
+from ldpsim.workloads.products import Boxes, is_table, kronecker_times
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES
 from ldpsim.workloads.strings import Frequencies
 
@@ -36,17 +37,19 @@ def onto_simplex(vector: Floats) -> Floats:
 def project(workload: Workload, answers: Floats) -> Floats:
     """The point nearest to `answers` in the convex hull of the workload's columns.
 
-    Where that is too large to find, it is the nearest in the first of these wider sets that is
-    not: tables that are distributions and agree where they overlap; each block possible on its
-    own; each answer within its limits. All are convex and hold the truth.
+        Where that is too large to find, it is the nearest in the first of these wider sets that is
+        not: tables that are distributions and agree where they overlap; each block possible on its
+        own; each answer within its limits. All are convex and hold the truth.
 
-    >>> from ldpsim.workloads import prefix
-    >>> project(prefix(3), np.array([0.6, 0.4, 1.2])).round(2)
-    array([0.5, 0.5, 1. ])
+        >>> from ldpsim.threads import one_thread
+    from ldpsim.workloads import prefix
+        >>> project(prefix(3), np.array([0.6, 0.4, 1.2])).round(2)
+        array([0.5, 0.5, 1. ])
     """
     projected = answers.astype(float)
-    for part, place in _independent(workload):
-        projected[place] = _connected(part, projected[place])
+    with one_thread():
+        for part, own in _independent(workload):
+            projected[own] = _connected(part, projected[own])
     for block, place in workload.sections():
         queries = block.queries
         if isinstance(queries, Frequencies):
@@ -154,16 +157,9 @@ def _onto_boxes(workload: Workload, answers: Floats) -> Floats | None:
     if count <= size or size > _MOST_ROTATED or longest > MAX_DENSE_ENTRIES:
         return None
     bases, factors = zip(*(np.linalg.qr(side.rows()) for side in queries.sides), strict=True)
-    rotated = _along([basis.T for basis in bases], answers)
+    rotated = kronecker_times([basis.T for basis in bases], answers)
     found = onto_hull(from_matrix(reduce(np.kron, factors)), rotated)
-    return None if found is None else _along(bases, found)
-
-
-def _along(matrices: Sequence[Floats], vector: Floats) -> Floats:
-    """The Kronecker product of the matrices, times the vector."""
-    for matrix in matrices:
-        vector = (matrix @ vector.reshape(matrix.shape[1], -1)).T
-    return vector.ravel()
+    return None if found is None else kronecker_times(bases, found)
 
 
 def _onto_span(curve: Floats, *, complete: bool) -> Floats:

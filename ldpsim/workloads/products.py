@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any
@@ -15,6 +15,13 @@ from ldpsim.errors import InputError
 from ldpsim.workloads.queries import Intervals, Queries, check_dense
 from ldpsim.workloads.standard import Over, all_ranges, marginals, prefix
 from ldpsim.workloads.workload import Block, Workload, check_query_count
+
+
+def kronecker_times(matrices: Sequence[Floats], array: Floats) -> Floats:
+    """The Kronecker product of the matrices, times a vector or each column in turn, flattened."""
+    for matrix in matrices:
+        array = (matrix @ array.reshape(matrix.shape[1], -1)).T
+    return array.ravel()
 
 
 def is_table(queries: Queries) -> bool:

@@ -13,7 +13,8 @@ from ldpsim.channels.base import index_bits
 from ldpsim.channels.hashing import Hadamard
 from ldpsim.channels.views import Nodes
 from ldpsim.channels.walsh import Walsh, Wavelet
-from ldpsim.protocols.ranges.queries import line_queries, typical
+from ldpsim.protocols.ranges.boxes import haar_boxes
+from ldpsim.protocols.ranges.queries import MOST_VALUES, line_queries, typical
 from ldpsim.protocols.request import Request
 from ldpsim.randomness import integer_weights
 from ldpsim.server import Decoder
@@ -21,6 +22,7 @@ from ldpsim.server.ranges import Haar, Hierarchy, line_decoder
 from ldpsim.server.ranges.line import pad_rows
 from ldpsim.server.ranges.trees import bridge, details
 from ldpsim.workloads import Dense, Intervals
+from ldpsim.workloads.products import Boxes
 
 # More would slow the server down, and help only on the deepest levels at ε between 5 and 9.
 _MOST_SIGNS = 6
@@ -31,6 +33,8 @@ _STEPS = 20
 
 def haar(request: Request) -> Decoder:
     """One Haar wavelet coefficient's level a client, sent by Hadamard response."""
+    if isinstance(boxes := request.flat(MOST_VALUES), Boxes) and len(boxes.sides) > 1:
+        return haar_boxes(request, boxes)
     queries = line_queries(request)
     size = queries.shape[1]
     widths = _widths(size, max(1, index_bits(size)))

@@ -15,7 +15,6 @@ from ldpsim.arrays import Floats, Ints
 from ldpsim.channels import Choice, SupportChannel
 from ldpsim.channels.views import Nodes
 from ldpsim.channels.walsh import Wavelet
-from ldpsim.randomness import TOTAL
 from ldpsim.server.ranges.line import Line, Piece, Squares, holds
 from ldpsim.server.sums import split
 from ldpsim.server.support import votes
@@ -37,6 +36,18 @@ def bridge(first: Ints, second: Ints, width: int) -> Floats:
     """⟨q − Pq, r − Pr⟩ for the prefixes q and r that stop at `first` ≤ `second`."""
     start = first // width * width
     return np.asarray((first - start) * np.maximum(start + width - second, 0) / width)
+
+
+def wavelet_leans(channel: Choice) -> Floats:
+    """For each part, a true sign's probability less a false one's."""
+    return np.array(
+        [part.nodes.support.gap * 2 for part in channel.parts if isinstance(part, Wavelet)]
+    )
+
+
+def wavelet_sums(tally: Tally) -> Floats:
+    """For each node, the messages that say its left side, less those that say its right."""
+    return walsh_hadamard(tally.sums[::2] - tally.sums[1::2])
 
 
 class _Tree(Line):
@@ -89,7 +100,7 @@ class Haar(_Tree):
     def padded_histogram(self, tally: Tally) -> Floats:
         shares, scales = np.ones(1), self.channel.shares * self._leans * tally.count
         for scale, own in zip(scales, split(self.channel, tally), strict=True):
-            excess = walsh_hadamard(own.sums[::2] - own.sums[1::2]) / scale
+            excess = wavelet_sums(own) / scale
             shares = np.column_stack([shares + excess, shares - excess]).ravel() / 2
         return shares
 
@@ -105,7 +116,7 @@ class Haar(_Tree):
 
     @cached_property
     def _leans(self) -> Floats:
-        return np.array([(2 * part.nodes.own - TOTAL) / TOTAL for part in self._parts])
+        return wavelet_leans(self.channel)
 
 
 @dataclass(frozen=True, eq=False)
