@@ -8,10 +8,12 @@ import numpy as np
 from ldpsim.arrays import Floats
 from ldpsim.channels.choice import Choice, view_of
 from ldpsim.protocols.blocks.problems import Problem
+from ldpsim.protocols.numbers.units import unstarved
 from ldpsim.protocols.request import Request
 from ldpsim.randomness import integer_weights
 from ldpsim.server.blocks.sampled import Part, SampledDecoder
 from ldpsim.workloads import Workload
+from ldpsim.workloads.numbers import Moments
 
 # A part whose answers are constant needs no clients, but every share is divided by.
 _LEAST_SHARE = 1e-6
@@ -23,10 +25,10 @@ def sampled(
     """The decoder in which each problem is answered by the part for its workload alone."""
     domain = request.workload.domain
     keys = [(parts[problem.workload], problem.weight) for problem in problems]
-    counts = Counter(keys)
-    choose = _for_total if request.objective == "total" else _for_max
-    shares = dict(zip(counts, choose(counts), strict=True))
-    chosen = np.array([shares[key] for key in keys])
+    chosen = _shares(request, keys)
+    unitless = [(part, weight / _unit(part)) for part, weight in keys]
+    if unitless != keys:
+        chosen = unstarved(chosen, _shares(request, unitless))
     weights = integer_weights(chosen + (_LEAST_SHARE * chosen.max() or 1))
     channels = tuple(part.decoder.channel for part, _ in keys)
     names = tuple(problem.names for problem in problems)
@@ -40,6 +42,19 @@ def sampled(
         names,
         np.concatenate([problem.place for problem in problems]),
     )
+
+
+def _shares(request: Request, keys: Sequence[tuple[Part, float]]) -> Floats:
+    counts = Counter(keys)
+    choose = _for_total if request.objective == "total" else _for_max
+    shares = dict(zip(counts, choose(counts), strict=True))
+    return np.array([shares[key] for key in keys])
+
+
+def _unit(part: Part) -> float:
+    """The widest range of a part's means. Every other kind of query is a share, or the user's."""
+    found = (block.queries for block in part.workload.blocks)
+    return max((2 * each.radius for each in found if isinstance(each, Moments)), default=0) or 1
 
 
 def _for_total(counts: Mapping[tuple[Part, float], int]) -> Floats:

@@ -74,6 +74,7 @@ def with_designs(
         for workload, part in parts.items()
         if isinstance(part.decoder, MatrixDecoder) and _splits(workload, part.decoder)
     }
+    # A part that counts votes, projective ones too, gives way to an even channel for its table.
     even = {w for w, part in parts.items() if isinstance(part.decoder, SupportDecoder)}
     plain = [each for each in problems if each.workload in even or each.workload not in parts]
     own = [each for each in problems if each.workload in designed]

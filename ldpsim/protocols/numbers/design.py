@@ -12,6 +12,7 @@ from ldpsim.channels.rounded import Magnitude, Magnitudes, Rounded
 from ldpsim.errors import NotApplicableError
 from ldpsim.protocols.bounds import spectral_bound
 from ldpsim.protocols.numbers.scales import best_scale
+from ldpsim.protocols.numbers.units import unstarved
 from ldpsim.protocols.request import Request
 from ldpsim.randomness import integer_weights
 from ldpsim.server.means import MeanDecoder, Scale
@@ -39,13 +40,14 @@ def rounding(request: Request) -> MeanDecoder:
     asked, centres, radii = zip(*_asked(workload), strict=True)
     numbers = {source: number for number, source in enumerate(dict.fromkeys(asked))}
     sources, which = list(numbers), np.array([numbers[source] for source in asked])
-    costs = np.zeros(len(sources))
+    costs, unitless = np.zeros((2, len(sources)))
     merge = np.add if request.objective == "total" else np.maximum
     merge.at(costs, which, (workload.weights * radii) ** 2)
+    merge.at(unitless, which, (workload.weights * np.sign(radii)) ** 2)
 
     sizes = range(1, min(len(costs), _MOST_TOGETHER) + 1)
     counts = dict.fromkeys(-(-len(costs) // size) for size in sizes)
-    found = [grouping for count in counts if (grouping := _grouped(request, costs, count))]
+    found = [each for count in counts if (each := _grouped(request, costs, unitless, count))]
     if not found:
         raise NotApplicableError(f"its messages need more than {request.max_bits} bits")
     best = min(found, key=lambda grouping: grouping.risk)
@@ -107,7 +109,7 @@ def _asked(workload: Workload) -> list[tuple[Magnitude, float, float]]:
     return asked
 
 
-def _grouped(request: Request, costs: Floats, count: int) -> _Grouping | None:
+def _grouped(request: Request, costs: Floats, unitless: Floats, count: int) -> _Grouping | None:
     """`count` groups of numbers that matter about equally, and the share that picks each."""
     total = request.objective == "total"
     groups = np.array_split(np.argsort(-costs, kind="stable"), count)
@@ -118,15 +120,14 @@ def _grouped(request: Request, costs: Floats, count: int) -> _Grouping | None:
     if len(scales) < count:
         return None
     worst = cache(Scale.worst)
-    weights = np.array([costs[group].sum() if total else costs[group].max() for group in groups])
+    merged, power = (np.sum, 0.5) if total else (np.max, 1)
+    weights, plain = (np.array([merged(each[at]) for at in groups]) for each in (costs, unitless))
     shares, tried = np.full(count, 1 / count), []
     for _ in range(_STEPS):
         risks = weights * [worst(*pair) for pair in zip(scales, shares.tolist(), strict=True)]
-        tried.append(
-            _Grouping(groups, scales, shares, float(risks.sum() if total else risks.max()))
-        )
+        tried.append(_Grouping(groups, scales, shares, float(merged(risks))))
         # The best shares if each variance fell as 1/share, which it nearly does.
-        needs = (risks * shares) ** (0.5 if total else 1)
+        needs = unstarved((risks * shares) ** power, plain**power)
         shares = needs + (_LEAST_SHARE * needs.max() or 1)
         shares /= shares.sum()
     return min(tried, key=lambda grouping: grouping.risk)

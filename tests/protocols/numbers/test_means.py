@@ -172,3 +172,16 @@ def test_the_bound_for_a_long_vector_stays_close_at_large_epsilon(objective):
     workload = workloads.mean(Domain(*(Number(f"x{at}", -1, 1) for at in range(200))))
     protocol = ldpsim.design(workload, 8.0, objective=objective)
     assert 1 < protocol.risk / protocol.lower_bound < 3
+
+
+@pytest.mark.parametrize("objective", ["max", "total"])
+def test_a_number_in_large_units_leaves_clients_for_the_other_questions(objective):
+    domain = Domain(Number("income", 0, 1e6), Number("hours", 0, 1), Integers("smoker", 0, 1))
+    income = workloads.mean(domain, "income")
+    for other in workloads.mean(domain, "hours"), workloads.histogram(domain, "smoker"):
+        both, *alone = (
+            ldpsim.design(each, 1.0, objective=objective).decoder.worst_variances()
+            for each in (workloads.stack([income, other]), income, other)
+        )
+        assert both[0] < 1.17 * alone[0][0]
+        assert both[1] < 20 * alone[1][0]
