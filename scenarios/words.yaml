@@ -16,5 +16,5 @@ task:
 
 epsilon: [1, 2, 4]
 clients: [1e4, 1e5]
-trials: 10
+trials: 30
 seed: 1

@@ -24,7 +24,8 @@ def log_likelihood(channel: Channel, messages: Array, held: Ints) -> Floats:
 
     `held` is the inputs of one client. Most channels favour a message by e^ε or not at all.
     """
-    return np.log(channel.probabilities_at(held)[channel.index(messages), 0] + 1e-300)
+    chances = channel.probabilities_at(held)[channel.index(messages), 0]
+    return np.asarray(np.log(chances + 1e-300))
 
 
 @log_likelihood.register
@@ -85,4 +86,4 @@ def _(channel: GaussianCap, messages: Array, held: Ints) -> Floats:
 
 
 def _favoured(channel: Channel, votes: Array) -> Floats:
-    return channel.epsilon * votes.astype(float)
+    return np.where(votes, channel.epsilon, 0.0)

@@ -1,9 +1,10 @@
 """Auditing one of our own randomizers, on the bytes that a transcript would hold."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,22 +41,22 @@ def audit_randomizer(
     source = None if rng is None else generator(rng)
     rows = _candidates(randomizer)
 
-    def sent(chosen: Sequence[int], count: int) -> Iterator[Array]:
-        copies = (np.repeat(rows[[at]], count, axis=0) for at in chosen)
-        return (randomizer.randomize_codes(each, source).messages for each in copies)
+    @cache
+    def sent(at: int, count: int) -> Array:
+        return randomizer.randomize_codes(np.repeat(rows[[at]], count, axis=0), source).messages
 
     def as_bytes(chosen: Sequence[int], count: int) -> list[Array]:
-        return [messages.reshape(count, -1) for messages in sent(chosen, count)]
+        return [sent(at, count).reshape(count, -1) for at in chosen]
 
     def as_likelihoods(chosen: Sequence[int], count: int) -> list[Array]:
         held = [channel.inputs(domain, rows[[at]]) for at in chosen]
-        return [_log_ratios(channel, messages, held) for messages in sent(chosen, count)]
+        return [_log_ratios(channel, sent(at, count), held) for at in chosen]
 
     usual = max(1000, min(_SAMPLES, _MOST_ENTRIES // math.prod(channel.shape)))
     samples = usual if samples is None else checks.whole("samples", samples)
     if samples > 20 * usual:
         raise LimitError(f"messages this long can be audited on at most {20 * usual:,} samples")
-    # Each of the two searches takes half of the chance of a false alarm.
+    # The searches share their messages, and each takes half of the chance of a false alarm.
     names, each = [_describe(domain, row) for row in rows], (1 + confidence) / 2
     blind = search(as_bytes, names, samples, each)
     declared = replace(search(as_likelihoods, names, samples, each), evidence=_DECLARED)

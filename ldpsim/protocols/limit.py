@@ -6,6 +6,8 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
+from ldpsim.arrays import Floats
+from ldpsim.cache import cached
 from ldpsim.errors import LimitError, NotApplicableError
 from ldpsim.protocols.blocks.problems import joined, problems
 from ldpsim.protocols.blocks.selection import shapes
@@ -15,10 +17,13 @@ from ldpsim.protocols.bounds import lower_bound, spectral_bound
 from ldpsim.protocols.numbers import mean_bound
 from ldpsim.protocols.ranges.bound import long_bound
 from ldpsim.protocols.request import Request
-from ldpsim.workloads import Block, Workload
+from ldpsim.protocols.strings import frequency_bound
+from ldpsim.workloads import Block, Dense, Workload
 from ldpsim.workloads.products import Boxes
+from ldpsim.workloads.queries import MAX_DENSE_ENTRIES
 
 _MOST_VALUES = 2048
+_SAMPLED = 512
 # A few small problems are also bounded on their own, which is tighter at large ε.
 _FEW, _SMALL = 8, 128
 
@@ -30,19 +35,18 @@ def workload_bound(workload: Workload, epsilon: float, objective: str) -> float:
     Some of the queries, or some of the values, are never harder than all. So where attributes are
     public, the bound is that within one group, and it holds for protocols that reveal them.
     """
-    # Heavy hitters build protocols, so their package imports this module.
-    from ldpsim.protocols.strings import frequency_bound
-
     if public := public_names(workload):
         with suppress(LimitError):
             within = in_one_group(workload, public)
             return workload_bound(within, epsilon, objective) if within else 0.0
         return 0.0
     with suppress(LimitError, NotApplicableError):
-        return lower_bound(Request(workload, epsilon).matrix(_MOST_VALUES), epsilon, objective)
+        return _dense_bound(Request(workload, epsilon).matrix(_MOST_VALUES), epsilon, objective)
     found = problems(workload)
     stacked = [problem for problem in found if shapes(problem.workload)]
     bounds = [_boxes_bound(block, epsilon, objective) for block in workload.blocks]
+    if len(found) == 1 and all(isinstance(block.queries, Dense) for block in workload.blocks):
+        bounds.append(found[0].weight ** 2 * _wide_bound(found[0].workload, epsilon, objective))
     if long := [problem for problem in found if not shapes(problem.workload)]:
         rest = joined(workload.domain, long).workload
         bounds += [
@@ -59,6 +63,25 @@ def workload_bound(workload: Workload, epsilon: float, objective: str) -> float:
         for each in small[-_FEW:] + [each for each in heaviest if not shapes(each)][-_FEW:]:
             bounds.append(heaviest[each] ** 2 * workload_bound(each, epsilon, objective))
     return max(bounds)
+
+
+def _dense_bound(matrix: Floats, epsilon: float, objective: str) -> float:
+    return float(cached(_bound_as_array, matrix, epsilon, objective)[0])
+
+
+def _bound_as_array(matrix: Floats, epsilon: float, objective: str) -> tuple[Floats]:
+    return (np.array(lower_bound(matrix, epsilon, objective)),)
+
+
+def _wide_bound(workload: Workload, epsilon: float, objective: str) -> float:
+    """A matrix with very many values, on those that lie furthest out, for each query or for all."""
+    if len(workload) * workload.domain.size > MAX_DENSE_ENTRIES or workload.domain.size <= _SAMPLED:
+        return 0.0
+    matrix = workload.matrix * workload.weights[:, None]
+    lengths = np.linalg.norm(matrix - matrix.mean(axis=1, keepdims=True), axis=0)
+    ends = np.column_stack([matrix.argmin(axis=1), matrix.argmax(axis=1)]).ravel()
+    chosen = np.union1d(ends[: _SAMPLED // 2], np.argsort(lengths)[-_SAMPLED // 2 :])
+    return _dense_bound(matrix[:, chosen], epsilon, objective)
 
 
 def _boxes_bound(block: Block, epsilon: float, objective: str) -> float:
