@@ -6,7 +6,7 @@ from typing import Any
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.adaptive.oracle import Oracle
-from ldpsim.adaptive.records import Query
+from ldpsim.adaptive.queries import Query
 from ldpsim.arrays import Floats
 from ldpsim.domain import Number
 from ldpsim.errors import InputError
@@ -33,7 +33,7 @@ class SampleSplitting(Oracle):
         self._order = generator(self._rng).permutation(len(self._records))
 
     def _answer(self, query: Query) -> float:
-        shares = query.shares(self._records[self._order[self._spent :: self._parts]])
+        shares = query.shares(self._records[self._order[self._spent :: self._parts]]).astype(float)
         self._spent += 1
         return self._mean(shares)
 

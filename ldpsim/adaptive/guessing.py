@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.adaptive.oracle import Oracle
-from ldpsim.adaptive.records import Query, Records
+from ldpsim.adaptive.queries import Query
+from ldpsim.adaptive.records import Records
 from ldpsim.adaptive.sparse import SparseVector, in_rounds, one_level
 from ldpsim.arrays import Floats
 from ldpsim.errors import InputError
@@ -188,16 +189,17 @@ class ThresholdValidation(Guessing):
     ) -> bool:
         """Whether the mean of `query` is near `guess`. Only a no costs budget."""
         bounded = Query(query, low, high)
+        self._check_budget()
         # Far from the range, a gap would lose the digits that the privacy argument counts on.
         share = min(max(bounded.share_of(checks.real("guess", guess)), -1), 2)
         return self._holds(bounded.shares(self._records).sum(), share)
 
     def _answer(self, query: Query) -> float:
+        # A faulty query should fail on the training set, where that gives nothing away.
+        guess = float(query.shares(self._training).mean()) if self._training else None
         total = query.shares(self._records).sum()
-        if self._training:
-            guess = float(query.shares(self._training).mean())
-            if self._holds(total, guess):
-                return guess
+        if guess is not None and self._holds(total, guess):
+            return guess
         step = max(self.threshold, _FINEST_SCAN)
         guesses = np.arange(1, 0, -step)
         found = self._first_failure(total - (guesses - self.threshold) * len(self._records))

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from ldpsim import checks
 from ldpsim.accounting.budget import per_use
 from ldpsim.accounting.epsilon import check_epsilon
-from ldpsim.adaptive.records import Query, Records
+from ldpsim.adaptive.queries import Query
+from ldpsim.adaptive.records import Records
 from ldpsim.central.noise import GridNoise, gaussian, laplace
+from ldpsim.central.sums import SUM_ERROR
 from ldpsim.errors import PrivacyError
 from ldpsim.randomness import Rng, noise_generator
 
@@ -30,7 +32,7 @@ class Oracle(ABC):
     delta = 0.0
 
     def __init__(self, data: Any, budget: float, rng: Rng = None) -> None:
-        self._records = Records.of("the data", data)
+        self._records = Records.of("the data", data, private=self.trust != "none")
         self._budget, self._spent = budget, 0
         # None stays None, so that each draw makes its own cryptographic generator.
         self._rng = None if rng is None else noise_generator(rng)
@@ -91,10 +93,11 @@ class NoiseAddition(Oracle):
         queries = checks.whole("queries", queries)
         super().__init__(data, queries, rng)
         self.epsilon, self.delta = check_epsilon(epsilon), delta
-        options: list[GridNoise] = [laplace(1, per_use(self.epsilon, queries, delta), entries=1)]
+        move = 1 + 2 * len(self._records) * SUM_ERROR
+        options: list[GridNoise] = [laplace(move, per_use(self.epsilon, queries, delta), entries=1)]
         if delta:
             # k Gaussian answers, however they are chosen, are as private as one of k entries.
-            options.append(gaussian(math.sqrt(queries), self.epsilon, delta, entries=queries))
+            options.append(gaussian(move * queries**0.5, self.epsilon, delta, entries=queries))
         self._noise = min(options, key=lambda noise: noise.variance)
 
     def _answer(self, query: Query) -> float:

@@ -12,7 +12,7 @@ from ldpsim.errors import LimitError
 
 MAX_FAILURES = 10**6
 
-# One record's worth, with room to round each of those two moves up to its noise's grid.
+# One record's worth, with room for a sum's rounding error, and to round each move up to its grid.
 _MOVE = 1 + 2**-10
 
 
@@ -34,7 +34,7 @@ class SparseVector:
         return cls(
             laplace(_MOVE, level, entries=1),
             laplace(_MOVE, gap / 2, entries=1),
-            laplace(1, answer, entries=1),
+            laplace(_MOVE, answer, entries=1),
             redraws,
         )
 

@@ -7,6 +7,7 @@ import pytest
 
 from ldpsim import InputError, LimitError, adaptive
 from ldpsim.adaptive import guarantee
+from ldpsim.central.noise import Gaussian
 
 
 def records(oracle, queries):
@@ -64,6 +65,15 @@ def test_each_update_gains_what_the_budget_counts_on():
         before, answer = oracle.synthetic, oracle.ask(lambda x, values=values: values[x])
         missed, error = (before - truth) @ values, answer - truth @ values
         assert truth @ np.log(oracle.synthetic / before) >= 2 * (missed**2 - error**2) - 1e-12
+
+
+@pytest.mark.parametrize("alpha", [0.002, 0.1, 0.9])
+def test_a_guarantee_for_gaussian_noise_gets_gaussian_noise(alpha):
+    # With δ, the oracle takes Laplace noise where that is smaller, and its tails are heavier.
+    for queries in [*range(1, 12), 100, 10**4]:
+        found = guarantee("noise", queries, alpha)
+        oracle = adaptive.NoiseAddition([0], found.epsilon, queries, delta=found.delta)
+        assert isinstance(oracle._noise, Gaussian) == (found.delta > 0)
 
 
 def test_refusals():

@@ -164,7 +164,7 @@ def test_each_client_answers_once():
     seen, oracle = [], adaptive.Local(np.arange(1003), 1, 4, rng=0)
     for _ in range(4):
         oracle.ask(lambda x: seen.append(x) or x > 0)
-    assert sorted(np.concatenate(seen[::2])) == list(range(1003))
+    assert sorted(np.concatenate([rows for rows in seen if len(rows) > 200])) == list(range(1003))
     assert sum(len(each.messages) for each in oracle.transcripts) == 1003
 
 

@@ -10,7 +10,8 @@ import pytest
 from ldpsim import adaptive
 from ldpsim.accounting.budget import advanced_composition
 from ldpsim.adaptive import guessing, sparse
-from ldpsim.adaptive.records import Query, Records
+from ldpsim.adaptive.queries import Query
+from ldpsim.adaptive.records import Records
 from ldpsim.central.noise import gaussian_multiplier
 from tests.adaptive.weakened import weakened
 from tests.auditing import audited_epsilon
@@ -58,6 +59,11 @@ def test_noise_addition_shares_epsilon_among_its_queries(delta, deviation):
     oracle = adaptive.NoiseAddition(ZEROS, 1, 2000, delta=delta, rng=0)
     # Six standard errors.
     assert 10 * np.std([oracle.ask(abs) for _ in range(1000)]) == pytest.approx(deviation, rel=0.2)
+
+
+def test_noise_also_hides_the_rounding_error_of_a_huge_sum():
+    few, many = (adaptive.NoiseAddition(np.broadcast_to(0.0, n), 1, 1) for n in (10, 10**9))
+    assert many._noise.scale > few._noise.scale + 2 * 10**9 * 40 * 2.0**-53
 
 
 def answer_of_noise(data, rng):
