@@ -17,6 +17,7 @@ from ldpsim.errors import InputError, LimitError
 from ldpsim.inference.bits import bits_at
 from ldpsim.inference.families import Family, Gaussian, Range
 from ldpsim.inference.laws import as_records
+from ldpsim.inference.noisy_search import ROUNDS
 from ldpsim.inference.plans import (
     CANDIDATES,
     NARROW,
@@ -66,6 +67,8 @@ class Estimator:
         plan = self.plan(len(values))
         if self.trust == "local":
             return float(self._run(RealClients(values, bits_at(self.epsilon), rng), plan)[0])
+        if self.trust == "none":
+            return float(self.family.with_mean(values.mean(keepdims=True), self.within)[0])
         return float(self._central([Sample(*np.unique(values, return_counts=True))], plan, rng)[0])
 
     def simulate(
@@ -84,13 +87,15 @@ class Estimator:
         law = truth.at(theta)
         if self.trust == "local":
             bits = bits_at(self.epsilon)
-            return self._run(DrawnClients(truth, theta, trials, count, bits, rng), plan)
+            sizes = _chunks(trials, ROUNDS)
+            sources = (DrawnClients(truth, theta, size, count, bits, rng) for size in sizes)
+            return np.concatenate([self._run(source, plan) for source in sources])
         if count > MAX_SIMULATED:
             raise LimitError(f"a simulated sample has a limit of {MAX_SIMULATED:.0e} records")
         grouped = truth.spacing or count > _ONE_BY_ONE
         values, masses = truth.cells(theta, 20 * math.isqrt(count) + 20)
-        step, found = max(_CHUNK_ENTRIES // (len(values) if grouped else count), 1), []
-        for size in np.diff([*range(0, trials, step), trials]):
+        found = []
+        for size in _chunks(trials, len(values) if grouped else count):
             if grouped:
                 samples = [Sample(values, row) for row in rng.multinomial(count, masses, size)]
             else:
@@ -127,6 +132,8 @@ class Estimator:
             window = lows.min(axis=0), highs.max(axis=0)
             return family.with_share(source.share(*window, plan.final), *window, within)
         median = source.median(self._search.grid, plan.locate)
+        if not (family.complete or plan.scale):
+            return median.clip(*within)
         if plan.scale:
             family = Gaussian(source.median(SCALES, plan.scale, median) / _QUARTILE)
         # The θ that has this median, where a tie counts half.
@@ -153,7 +160,8 @@ def estimator(
 
     Args:
         trust: "central", "local", or "none" for the plain maximum-likelihood estimate.
-        within: A public (low, high) for θ. Without it, a curator needs nε ≥ 1,000.
+        within: A public (low, high) for θ. Without it, a curator needs nε ≥ 1,000, and the
+            local model 1,000 clients at ε = 1, or about 3,400/ε² for a small ε.
         regime: For a curator, "high" or "low" privacy. "auto" is high where ε ≤ 1/√n.
 
     >>> from ldpsim.inference import poisson
@@ -167,6 +175,12 @@ def estimator(
     if checks.one_of("regime", regime, REGIMES) != "auto" and trust != "central":
         raise InputError("only a central estimator has a regime to choose")
     return Estimator(family, epsilon, trust, family.checked(within), regime)
+
+
+def _chunks(trials: int, entries: int) -> list[int]:
+    """How many trials to run at a time, where each holds this many entries."""
+    step = max(_CHUNK_ENTRIES // entries, 1)
+    return [min(step, trials - start) for start in range(0, trials, step)]
 
 
 def _window(family: Family, theta: Floats, width: float) -> tuple[Floats, Floats]:

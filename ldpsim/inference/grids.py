@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Grid(ABC):
     def values(self, places: Ints) -> Floats:
         """The value at each place."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(self.places(np.array([self.high]))[0]) + 1
 
@@ -73,16 +74,19 @@ class Doubles(Grid):
     dropped: int
 
     def places(self, values: Floats) -> Ints:
-        return self._ranks(values.clip(self.low, self.high)) - self._ranks(np.array(self.low))
+        places = self._ranks(values.clip(self.low, self.high))
+        places -= self._ranks(np.array([self.low]))
+        return places
 
     def values(self, places: Ints) -> Floats:
-        ranks = places + self._ranks(np.array(self.low))
+        ranks = places + self._ranks(np.array([self.low]))
         return np.asarray(np.copysign((abs(ranks) << self.dropped).view(float), ranks))
 
     def _ranks(self, values: Floats) -> Ints:
         # The bits of a positive double, read as an integer, rise with it.
-        ranks = np.asarray(abs(values), float).view(np.int64) >> self.dropped
-        return np.where(values < 0, -ranks, ranks)
+        ranks = np.abs(values, dtype=float).view(np.int64)
+        ranks >>= self.dropped
+        return np.negative(ranks, out=ranks, where=values < 0)
 
 
 def finest(low: float, high: float, step: float, spacing: float) -> Grid:

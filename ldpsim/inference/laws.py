@@ -31,7 +31,7 @@ class Atoms:
             return np.asarray(self.frozen.logpmf(records))
         places = np.searchsorted(self.values, records).clip(max=len(self.values) - 1)
         with np.errstate(divide="ignore"):
-            return np.log(np.where(self.values[places] == records, self.masses[places], 0))
+            return np.where(self.values[places] == records, np.log(self.masses)[places], -np.inf)
 
     def cells(self, count: int = CELLS) -> tuple[Floats, Floats]:
         """Each atom with its mass."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -74,7 +74,7 @@ class OwnFamily(Family):
         thetas, *columns = np.broadcast_arrays(theta, *given)
         found = np.empty(thetas.shape)
         for each in np.unique(thetas):
-            (values, masses), chosen = self.cells(each, CELLS), thetas == each
+            (values, masses), chosen = _cells(self, float(each)), thetas == each
             found[chosen] = function(values, *(c[chosen][:, None] for c in columns)) @ masses
         return found[()]
 
@@ -106,6 +106,12 @@ def exponential_family(
             "the statistic's mean must be finite, and rise with θ. If it falls, negate it"
         )
     return family
+
+
+@lru_cache(maxsize=32)
+def _cells(family: OwnFamily, theta: float) -> tuple[Floats, Floats]:
+    """Freezing a scipy distribution is slow, and a search comes back to the same θ."""
+    return family.cells(theta, CELLS)
 
 
 def _solve(rising: Callable[..., float], within: Range, target: float, *given: float) -> float:

@@ -13,6 +13,7 @@ from ldpsim.errors import NotApplicableError
 from ldpsim.inference.bits import bits_at
 from ldpsim.inference.families import Family, Range
 from ldpsim.inference.grids import LARGEST, Doubles, Grid, finest
+from ldpsim.inference.noisy_search import SHORT
 
 # The nε that a curator needs to search all doubles for a centre and a scale.
 LEAST_UNDECLARED = 1000
@@ -28,8 +29,11 @@ _PARTS = np.geomspace(1e-3, 0.8, 80)
 _RARELY = 1e9
 # A wider range is planned as if it had this many deviations.
 _WIDEST = 1e9
-# What a search for the scale, and a pilot, each need of nε. A local search's step needs of n/v.
-_SCALE_NEEDS, _PILOT_NEEDS, _STEP_NEEDS = 160, 200, 160
+# What a search for the scale, and a pilot, each need of nε.
+_SCALE_NEEDS, _PILOT_NEEDS = 160, 200
+# What local steps need of n/v, for a client's variance v. The least is 1,000 clients at ε = 1.
+_LEAST_LOCALLY, _LOCATE_NEEDS, _LOCAL_SCALE_NEEDS = 854, 800, 1000
+_LEAST_TO_SEARCH, _MOST_SEARCHING = 40, 0.75
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Search:
     span: float
     declared: bool
     unknown_scale: bool = False
+    discrete: bool = False
 
     @classmethod
     def of(cls, family: Family, within: Range) -> "Search":
@@ -74,7 +79,8 @@ class Search:
             low -= (low - family.support[0]) % family.spacing
         unit = max(float(deviations.min()), family.spacing / 2.5)
         grid, span = finest(low, high, unit / 16, family.spacing), float(np.ptp(means)) / unit
-        return cls(grid, min(span, _WIDEST), family.bounded or within != family.limits)
+        declared = family.bounded or within != family.limits
+        return cls(grid, min(span, _WIDEST), declared, discrete=family.spacing > 0)
 
 
 def central_plan(search: Search, records: int, epsilon: float, regime: str) -> Plan:
@@ -119,22 +125,41 @@ def local_plan(search: Search, records: int, epsilon: float) -> Plan:
 
     variance, steps = bits_at(epsilon).variance, search.grid.steps
     budget = records / variance
-    needs = _STEP_NEEDS * (steps + SCALES.steps * search.unknown_scale) * variance / 0.8
-    if not search.declared and records < needs:
-        raise _refusal(search, f"{math.ceil(needs):,} clients at this ε, and there are {records:,}")
-    scale = max(_STEP_NEEDS * SCALES.steps / budget, 0.1) * search.unknown_scale
-    # An error in the scale counts as much as the last cut is off centre.
-    pilot = 0.04 * search.unknown_scale
-    left = 1 - _PARTS - scale - pilot
+    if not search.declared and budget < _LEAST_LOCALLY:
+        needs = math.ceil(_LEAST_LOCALLY * variance)
+        raise _refusal(search, f"{needs:,} clients at this ε, and there are {records:,}")
+    if steps > SHORT:
+        return _long_search(search, budget)
+    left = 1 - _PARTS
     possible = (left > max(0.05, 2 / records)) & (_PARTS * records >= steps + 1)
     parts = _PARTS[possible]
     each = np.sqrt(parts * budget / steps)
     errors = 2 * math.pi / (budget * left[possible])
     risks = _risks(search, errors, 2.5 / each, steps * ndtr(-each / 2))
     best = risks.min(initial=math.inf) if search.grid.size > 2 else math.inf
-    if search.declared and (search.span + 2 * NARROW) ** 2 / budget <= best:
+    if (search.span + 2 * NARROW) ** 2 / budget <= best:
         return Plan("local", NARROW)
-    return Plan("local", NARROW, float(parts[risks.argmin()]), scale, pilot)
+    return Plan("local", NARROW, float(parts[risks.argmin()]))
+
+
+def _long_search(search: Search, budget: float) -> Plan:
+    """A noisy search gains about `budget`/8 nats. With few clients, its median is the estimate."""
+
+    def part(least: float, usual: float) -> float:
+        # At twice the least, a search has time for every digit of a double.
+        return max(min(max(usual, least / budget), 2 * least / budget), 0.3 * budget**-0.25)
+
+    if budget < _LEAST_TO_SEARCH:
+        return Plan("local", NARROW)
+    locate = part(_LOCATE_NEEDS, 0.45)
+    scale = part(_LOCAL_SCALE_NEEDS, 0.1) * search.unknown_scale
+    if search.discrete:
+        # The median of counts says too little: it is 0 for every mean up to ln 2.
+        locate = min(locate, _MOST_SEARCHING)
+    if locate + scale > _MOST_SEARCHING:
+        return Plan("local", NARROW, locate=1.0)
+    # An error in the scale counts as much as the last cut is off centre.
+    return Plan("local", NARROW, locate, scale, pilot=(1 - locate - scale) * budget**-0.2)
 
 
 def _risks(search: Search, errors: Floats, offsets: Floats, astray: Floats) -> Floats:

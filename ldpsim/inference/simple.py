@@ -10,17 +10,18 @@ import numpy as np
 
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
-from ldpsim.arrays import Bools, Floats
+from ldpsim.arrays import Array, Bools, Floats
 from ldpsim.central.noise import Laplace, exponential_mechanism, laplace
+from ldpsim.central.sums import SUM_ERROR
 from ldpsim.errors import InputError, LimitError
 from ldpsim.inference import sums
 from ldpsim.inference.bits import Bits, bits_at
-from ldpsim.inference.laws import as_records
+from ldpsim.inference.laws import Atoms, as_records
 from ldpsim.inference.pairs import Pair
 from ldpsim.populations.population import MAX_CLIENTS, check_clients
 from ldpsim.protocols import Protocol
 from ldpsim.protocols.protocol import least
-from ldpsim.randomness import Rng, generator
+from ldpsim.randomness import Rng, generator, noise_generator
 from ldpsim.server.aggregator import Collected
 from ldpsim.transcript import Tally, Transcript
 
@@ -52,8 +53,14 @@ class SimpleTest(ABC):
 
     def statistic(self, records: Any) -> float:
         """The sum of the scores, less its midpoint between P and Q. It is not private."""
-        scores = self._scores(self.pair.log_ratios_at(as_records(records)))
-        return float(scores.sum() - len(scores) * self._midpoint)
+        values = as_records(records)
+        count = len(values)
+        counts: Array = np.ones(1)
+        if isinstance(self.pair.p, Atoms):
+            values, counts = np.unique(values, return_counts=True)
+        total = (self._scores(self.pair.log_ratios_at(values)) * counts).sum()
+        # Shrunk, so that one record's move and the sum's rounding error fit the sensitivity.
+        return float(total - count * self._midpoint) / (1 + 2 * count * SUM_ERROR)
 
     def decide(self, records: Any, rng: Rng = None) -> Choice:
         """Which distribution the records come from. Each call spends ε."""
@@ -101,7 +108,7 @@ class SimpleTest(ABC):
         return np.asarray(sides + rng.choice([-0.5, 0.5], len(totals)) > 0)
 
     def _choice(self, total: float, rng: Rng) -> Choice:
-        return "P" if self._favours_p(np.array([total]), generator(rng))[0] else "Q"
+        return "P" if self._favours_p(np.array([total]), noise_generator(rng))[0] else "Q"
 
     @cached_property
     def _midpoint(self) -> float:

@@ -15,9 +15,11 @@ import numpy as np
 from ldpsim.accounting.budget import Budget
 from ldpsim.arrays import Array, Floats, Ints
 from ldpsim.central.noise import exponential_mechanism, laplace
+from ldpsim.central.sums import SUM_ERROR
 from ldpsim.inference.bits import Bits
 from ldpsim.inference.families import Family
 from ldpsim.inference.grids import Grid
+from ldpsim.inference.noisy_search import ROUNDS, SHORT, noisy_search
 
 # A sensitivity of 1, with room for the rounding of a weighted score.
 _ROUNDED = 1.001
@@ -35,7 +37,12 @@ class Sample:
 
     def total(self, low: float, high: float) -> float:
         """The sum of the records' places in a window. One record moves it by at most 1."""
-        return float((self.values.clip(low, high) - low) / (high - low) @ self.counts)
+        terms = self.values.clip(low, high)
+        terms -= low
+        terms /= high - low
+        terms *= self.counts
+        # numpy sums in halves, so `SUM_ERROR` holds. It would not for a dot product.
+        return float(terms.sum())
 
     def above(self, cuts: Floats) -> Floats:
         """How many records lie above each rising cut. One record moves each by at most 1."""
@@ -57,7 +64,9 @@ class Sample:
         # Past the records that lie within `depth` of the middle, the score is flat.
         first, last = np.searchsorted(passed, [half - depth - 1, half + depth + 1])
         near = places[max(first - 1, 0) : last + 1]
-        edges = np.union1d(np.append(near, near + 1), [0, grid.size])
+        # `np.unique` would hash these integers, which is thirty times slower.
+        edges = np.sort(np.concatenate([[0], near, near + 1, [grid.size]]))
+        edges = edges[np.append(True, np.diff(edges) > 0)]
         below, reached = (passed[places.searchsorted(edges[:-1], side)] for side in _SIDES)
         most = np.maximum(below, passed[-1] - reached)
         return edges[:-1], np.diff(edges), -np.minimum(most, half + depth)
@@ -82,7 +91,8 @@ class Curator(Source):
 
     def __init__(self, samples: Sequence[Sample], epsilon: float, rng: np.random.Generator) -> None:
         self.size, self._samples, self._rng = len(samples), samples, rng
-        self._budget = Budget(epsilon)
+        self._budget, self._count = Budget(epsilon), float(samples[0].counts.sum())
+        self._move = 1 + 2 * self._count * SUM_ERROR
 
     def median(self, grid: Grid, part: float, around: Floats | None = None) -> Floats:
         epsilon, places = self._spend(part), []
@@ -99,14 +109,13 @@ class Curator(Source):
 
     def share(self, low: Floats, high: Floats, part: float) -> Floats:
         totals = list(map(Sample.total, self._samples, low, high))
-        noise = laplace(1, self._spend(part), entries=1)
-        return np.asarray(noise.add(totals, self._rng) / self._samples[0].counts.sum())
+        noise = laplace(self._move, self._spend(part), entries=1)
+        return np.asarray(noise.add(totals, self._rng) / self._count)
 
     def select(self, cuts: Floats, shares: Floats, part: float) -> Ints:
         """The candidate whose share above its cut fits the records."""
-        expected = shares * self._samples[0].counts.sum()
-        scores = [-abs(sample.above(cuts) - expected) for sample in self._samples]
-        return exponential_mechanism(scores, 1, self._spend(part), self._rng)
+        scores = [-abs(sample.above(cuts) - shares * self._count) for sample in self._samples]
+        return exponential_mechanism(scores, self._move, self._spend(part), self._rng)
 
     def _spend(self, part: float) -> float:
         return self._budget.spend(part * self._budget.epsilon * (1 - 1e-12))
@@ -119,9 +128,21 @@ class Clients(Source):
         self.size, self._count, self._bits, self._rng = size, count, bits, rng
 
     def median(self, grid: Grid, part: float, around: Floats | None = None) -> Floats:
-        asked = int(part * self._count / grid.steps)
-        places = grid.bisect(lambda cuts: self._beyond(cuts, around, asked) > 0.5, self.size)
-        return grid.values(places)
+        clients = int(part * self._count)
+        if grid.steps <= SHORT:
+            each = clients // grid.steps
+            places = grid.bisect(lambda cuts: self._beyond(cuts, around, each) > 0.5, self.size)
+            return grid.values(places)
+        asked = -(-clients // ROUNDS)
+        error = math.sqrt(self._bits.variance / asked)
+        # The log-odds of a share that lies this many standard errors to one side of a half.
+        signal = min(0.5 / error, 1)
+
+        def evidence(cuts: Floats) -> Floats:
+            scores = (self._beyond(cuts, around, asked) - 0.5) / error
+            return np.asarray(2 * signal * scores.clip(-3, 3))
+
+        return noisy_search(grid, evidence, clients // asked, self.size)
 
     def share(self, low: Floats, high: Floats, part: float) -> Floats:
         return self._within(low, high, int(part * self._count))

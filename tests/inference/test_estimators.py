@@ -28,6 +28,7 @@ UNDECLARED = [
     (gaussian(5), None, 0),
     (exponential(), None, 1e-20),
     (poisson(), None, 1e4),
+    (poisson(), None, 0.05),
 ]
 
 
@@ -66,6 +67,27 @@ def test_too_few_records_need_a_declared_range(family):
         estimator(family, 1).estimate(np.ones(999))
     with pytest.raises(NotApplicableError, match=r"declared range.* clients"):
         estimator(family, 1, "local").estimate(np.ones(999))
+
+
+@pytest.mark.parametrize(("family", "truth", "theta"), UNDECLARED)
+@pytest.mark.parametrize(("count", "epsilon"), [(1000, 1), (250, 4)])
+def test_a_thousand_local_clients_need_nothing_declared(family, truth, theta, count, epsilon):
+    estimates = estimator(family, epsilon, "local").simulate(theta, count, 100, 0, truth=truth)
+    rate = local_rate(truth or family, theta, count, epsilon, "local")
+    assert rmse(estimates, theta) < 4.5 * rate
+
+
+@pytest.mark.parametrize("count", [1, 2, 300, 1000, 3000])
+def test_real_local_clients_search_a_wide_range(count):
+    records = np.random.default_rng(0).normal(7e5, 1, count)
+    found = estimator(gaussian(1), 1, "local", within=(-1e6, 1e6)).estimate(records, 0)
+    assert found == pytest.approx(7e5, abs=1 if count >= 1000 else 1.7e6)
+
+
+@pytest.mark.parametrize("count", [1, 9, 10, 11, 50])
+@pytest.mark.parametrize("epsilon", [1, 50])
+def test_a_few_local_counts_in_a_wide_range(count, epsilon):
+    assert 0 <= estimator(poisson(), epsilon, "local", within=(0, 1e6)).estimate([3] * count) <= 1e6
 
 
 def test_a_wide_range_costs_little():
