@@ -49,8 +49,8 @@ def test_one_round_is_ahead_on_a_short_line(tmp_path):
     task = adaptive("interaction", size=4, points="hard", beta=0.2)
     path = scenario(tmp_path, task, clients=[50, 1000, 20_000], trials=60)
     _, findings = run_task(read_task(path), None, 1, None)
-    assert (findings.table["measured"] < findings.table["guaranteed"]).all()
-    assert "not yet ahead" in findings.conclusion[-1]
+    assert (findings.table["clients measured"] < findings.table["clients by proof"]).all()
+    assert "not yet ahead" in findings.conclusion[0]
 
 
 def test_measured_errors_match_the_computed_ones(tmp_path):

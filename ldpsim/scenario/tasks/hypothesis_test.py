@@ -75,10 +75,13 @@ class HypothesisTestTask(Task):
             error=(means["error_p"] + means["error_q"]) / 2,
             predicted=(means["predicted_p"] + means["predicted_q"]) / 2,
         )
-        caption = "The mean of the two errors. Solid lines are measured, and dashed ones computed."
+        caption = (
+            "The mean of the two errors. Solid lines are measured, and dashed ones computed. "
+            "The dotted line is 1 − power."
+        )
         figure = Plot("Wrong decisions", caption, partial(_draw, named, self.options.power))
         errors = ["error_p", "predicted_p", "error_q", "predicted_q"]
-        details = means[["method", "epsilon", "clients", *errors, "records_needed"]]
+        details = means[["method", "epsilon", "clients", *errors]]
         return Findings(
             self._conclusion(needs, self.options.power),
             needs.rename(columns=plots.axis_name),
@@ -118,17 +121,18 @@ class HypothesisTestTask(Task):
             yield method, test
 
     def _conclusion(self, needs: pd.DataFrame, power: float) -> list[str]:
-        sentences = [
-            f"P and Q are {self._pair.total_variation:.3g} apart in total variation, and "
-            f"{self._pair.hellinger:.3g} in Hellinger distance."
-        ]
+        sentences = []
         for epsilon, rows in needs.sort_values("records_needed").groupby("epsilon"):
             privacy = (
                 "Without privacy" if rows["trust"].iloc[0] == "none" else f"At ε = {epsilon:g}"
             )
             each = ", ".join(f"{row.method} {row.records_needed:,}" for row in rows.itertuples())
             sentences.append(f"{privacy}, the records for a power of {power:g} are: {each}.")
-        return sentences
+        distances = (
+            f"P and Q are {self._pair.total_variation:.3g} apart in total variation, and "
+            f"{self._pair.hellinger:.3g} in Hellinger distance."
+        )
+        return [*sentences, distances]
 
 
 def _trial(test: SimpleTest, repeats: int, trial: Trial) -> Outcome:

@@ -114,16 +114,21 @@ class ParameterTask(Task):
         rows["ratio"] = rows["rmse"] / rows["rate"]
         budgets, local = rows["clients"] * rows["epsilon"], rows["trust"] == "local"
         ample = (budgets * rows["epsilon"] >= _AMPLE_LOCALLY).where(local, budgets >= _AMPLE)
-        conclusion = ["The ratio is the root mean square error over the local rate at the true θ."]
+        conclusion = []
         for chosen, where in (
             (ample, f"With nε ≥ {_AMPLE}, or nε² ≥ {_AMPLE_LOCALLY:,} locally"),
-            (~ample, "With less, where the search of the declared range dominates"),
+            (~ample, "With so few records that finding θ in its range dominates"),
         ):
             if chosen.any():
                 ratios = rows["ratio"][chosen]
                 conclusion.append(
-                    f"{where}, it runs from {ratios.min():.2f} to {ratios.max():.2f}."
+                    f"{where}, the error is {ratios.min():.2f} to {ratios.max():.2f} times the "
+                    "local rate."
                 )
+        conclusion.append(
+            "Up to a constant, the local rate is the least root mean square error at the true θ. "
+            "It is capped by the declared range, where a mere guess has a ratio below 1."
+        )
         caption = "Left: measured error, and the local rate dashed. Right: their ratio."
         trusts = rows["trust"][rows["trust"] != "none"].unique().tolist() or ["none"]
         figures = [
@@ -133,6 +138,7 @@ class ParameterTask(Task):
         ]
         table = rows.groupby(["family", "method", "epsilon"], sort=False)["ratio"]
         summary = table.agg(["min", "median", "max"]).add_suffix(" ratio").reset_index()
+        summary, rows = (each.rename(columns=plots.axis_name) for each in (summary, rows))
         return Findings(conclusion, summary, figures, rows)
 
     def _cells(self, spec: FamilySpec, methods: list[tuple[str, str, float]]) -> Iterator[Cell]:

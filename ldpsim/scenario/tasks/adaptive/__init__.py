@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ldpsim.errors import NotApplicableError
 from ldpsim.scenario.scenario import Scenario
 from ldpsim.scenario.task import Cell, Findings, Goal, Results, Task
 from ldpsim.scenario.tasks.adaptive import freedman, holdout, interaction, oracles
@@ -37,5 +38,7 @@ class AdaptiveTask(Task):
 
     def plan(self, goal: Goal) -> Findings:
         if self._experiment is not oracles:
-            return super().plan(goal)
+            raise NotApplicableError(
+                "of the adaptive experiments, only `oracles` has a plan. Use `run`"
+            )
         return oracles.plan(self.scenario, self.options, goal)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # The published Thresholdout has no proved ε.
 _TRUSTS = {"naive": "none", "thresholdout": "none"}
+_NAMES = {"naive": "a reused holdout", "thresholdout": "Thresholdout"}
 _DRAWN = ("training_accuracy", "reported_accuracy", "fresh_accuracy")
 
 
@@ -33,9 +34,9 @@ def findings(results: Results, options: AdaptiveOptions) -> Findings:
     means = results.means()
     last = means[means["features"] == options.features[-1]]
     conclusion = [
-        f"With {row['clients']:,} records and {row['features']:,} features, the {row['method']} "
-        f"holdout reports an accuracy of {row['reported_accuracy']:.3f}, and fresh data gives "
-        f"{row['fresh_accuracy']:.3f}."
+        f"With {row['clients']:,} records and {row['features']:,} features, "
+        f"{_NAMES[row['method']]} reports an accuracy of {row['reported_accuracy']:.3f}, and "
+        f"fresh data gives {row['fresh_accuracy']:.3f}."
         for _, row in last.iterrows()
     ]
     if "thresholdout" in set(means["method"]):

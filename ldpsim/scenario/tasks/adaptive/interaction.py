@@ -47,17 +47,21 @@ def findings(results: Results, options: AdaptiveOptions) -> Findings:
     means, keys = results.means(), ["method", "epsilon", "size", "guaranteed"]
     groups = means.groupby(keys, sort=False)[["clients", "failure"]]
     needs = groups.apply(_measured, options.beta).rename("measured").reset_index()
-    conclusion = [
-        f"These are the clients needed for a loss of at most {options.alpha:g} in "
-        f"{1 - options.beta:.0%} of trials. A blank lies outside the `clients` that were tried."
-    ]
+    conclusion = []
     for epsilon, rows in needs.groupby("epsilon"):
         table = rows.pivot(index="size", columns="method", values="measured").dropna()
         if len(table.columns) == len(_TRUSTS) and len(table):
             conclusion.append(f"At ε = {epsilon:g}, {_crossing(table)}.")
+    conclusion.append(
+        f"A learner has enough clients when its loss is at most {options.alpha:g} in "
+        f"{1 - options.beta:.0%} of trials."
+    )
+    if needs["measured"].isna().any():
+        conclusion.append("A blank lies outside the numbers of clients that were tried.")
     caption = "Solid lines are measured. Dashed lines are what each learner's proof guarantees."
     figure = Plot("Clients needed", caption, partial(_draw, with_epsilon(needs)))
-    return Findings(conclusion, needs, [figure])
+    names = {"epsilon": "ε", "guaranteed": "clients by proof", "measured": "clients measured"}
+    return Findings(conclusion, needs.rename(columns=names), [figure])
 
 
 def _one_round(learner: Learner, options: AdaptiveOptions, trial: Trial) -> Outcome:

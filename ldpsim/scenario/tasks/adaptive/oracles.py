@@ -56,6 +56,7 @@ def findings(results: Results, options: AdaptiveOptions) -> Findings:
         f"{best['method']} to {worst['loss']:.2g} on {worst['method']}.",
     ]
     shown = means[["method", "trust", "epsilon", "size", "clients", "loss", "failure"]]
+    shown = shown.rename(columns=plots.axis_name)
     caption = (
         "The mean loss on the population, among {:,} thresholds. Validation and Thresholdout "
         "keep half of the records private, and train on the rest."
