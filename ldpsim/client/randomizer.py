@@ -53,6 +53,7 @@ class Randomizer:
 
     def randomize_codes(self, codes: Ints, rng: Rng = None) -> Transcript:
         """As `randomize`, for values that the domain has already encoded."""
+        self.domain.check_codes(codes)
         channel, source = self.parameters, noise_generator(rng)
         inputs = channel.inputs(self.domain, codes)
         messages = np.empty((len(inputs), *channel.shape), channel.dtype)

@@ -6,22 +6,20 @@ from dataclasses import dataclass
 
 from ldpsim import checks
 from ldpsim.arrays import Floats
-from ldpsim.client import Randomizer
 from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.populations.population import check_clients
+from ldpsim.protocols.carried import Carried
 from ldpsim.protocols.protocol import Protocol, least
-from ldpsim.server import Aggregator
 from ldpsim.server.aggregator import Collected
 
 
 @dataclass(frozen=True, eq=False)
-class Procedure(ABC):
+class Procedure(Carried, ABC):
     """A protocol, and a decision on its answers that is accurate to `alpha`.
 
     Guarantees are about the population from which the clients are drawn independently.
     """
 
-    protocol: Protocol
     alpha: float
 
     def __post_init__(self) -> None:
@@ -30,21 +28,6 @@ class Procedure(ABC):
             raise NotApplicableError(
                 "a guarantee needs a method whose variance is known. Register yours as a matrix"
             )
-
-    @property
-    def epsilon(self) -> float:
-        """The privacy that was asked for. What is sampled is never above it."""
-        return self.protocol.epsilon
-
-    @property
-    def randomizer(self) -> Randomizer:
-        """The client's half."""
-        return self.protocol.randomizer
-
-    @property
-    def aggregator(self) -> Aggregator:
-        """The server's half, whose tallies `decide` also takes."""
-        return self.protocol.aggregator
 
     @abstractmethod
     def decide(self, collected: Collected) -> object:

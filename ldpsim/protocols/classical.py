@@ -90,7 +90,8 @@ def projective(size: int, request: Request) -> Projective | Subset:
     On a projective line it is `grr`, which serves where ε is large for the number of values.
     """
     wide = len(wide_queries(request.workload.queries))
-    most = min(MOST_POINTS, MOST_LISTED // max(wide, 1))
+    # Each wide query costs two transforms of all the points, so keep those near the values.
+    most = min(MOST_POINTS, MOST_LISTED // wide, max(64 * size, 1 << 14)) if wide else MOST_POINTS
     orders, dimensions, total, through_one, through_two = _geometries()
     fits = (size <= total) & (total <= most)
     if not fits.any():

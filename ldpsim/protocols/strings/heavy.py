@@ -19,11 +19,11 @@ from ldpsim.arrays import Floats, Ints
 from ldpsim.channels import Choice
 from ldpsim.channels.views import Hashed
 from ldpsim.channels.walsh import Walsh
-from ldpsim.client import Randomizer
 from ldpsim.domain import CellError, Text
 from ldpsim.errors import LimitError
 from ldpsim.estimate.noise import normal_multiplier
 from ldpsim.populations.population import check_clients
+from ldpsim.protocols.carried import Carried
 from ldpsim.protocols.protocol import Protocol
 from ldpsim.protocols.strings.sketch import CELL_BITS, ROWS, best_signs, counting_rows
 from ldpsim.randomness import integer_weights
@@ -79,29 +79,13 @@ class Hitters:
 
 
 @dataclass(frozen=True, eq=False)
-class HeavyHitters:
+class HeavyHitters(Carried):
     """A protocol that finds up to `top` frequent strings. Make one with `heavy_hitters`.
 
     `protocol` carries the messages. Its own query is the empty text, which nobody holds.
     """
 
-    protocol: Protocol
     top: int
-
-    @property
-    def epsilon(self) -> float:
-        """The ε that was asked for."""
-        return self.protocol.epsilon
-
-    @property
-    def randomizer(self) -> Randomizer:
-        """The client's half."""
-        return self.protocol.randomizer
-
-    @property
-    def aggregator(self) -> Aggregator:
-        """What turns transcripts into tallies."""
-        return self.protocol.aggregator
 
     def counting(self, candidates: str | Iterable[str]) -> Aggregator:
         """An aggregator that reads the same tallies, for the shares of any given strings."""

@@ -17,6 +17,7 @@ from ldpsim.errors import InputError
 from ldpsim.scenario import plots
 from ldpsim.scenario.document import OneOrMany, Whole
 from ldpsim.scenario.task import Cell, Findings, Outcome, Plot, Results, Task, TaskOptions, Trial
+from ldpsim.scenario.tasks.simulated import check_simulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,9 +68,7 @@ class Demonstration(Task):
 
     def cells(self) -> Iterator[Cell]:
         scenario = self.scenario
-        for key in ("domain", "population"):
-            if getattr(scenario.spec, key):
-                raise scenario.document.error([key], "this task simulates its own records")
+        check_simulated(scenario)
         counts = getattr(self.options, self.swept)
         for number, method in enumerate(scenario.methods(*_METHODS[:3])):
             with scenario.at("methods", number):

@@ -36,7 +36,9 @@ def answer_plots(workload: Workload, estimates: pd.DataFrame, about: str) -> Ite
     if len(shown) < len(sections):
         yield Plot("Every estimate against the truth", about, partial(_overview, linear))
     for block, place in shown:
-        subject = " × ".join(block.attributes)
+        *groups, last = block.attributes
+        grouped = groups and block.kind in ("prefix", "rate")
+        subject = f"{last} by {' and '.join(groups)}" if grouped else " × ".join(block.attributes)
         if block.summary:
             count = len(_figures(workload, block))
             mine, figures = figures.iloc[:count], figures.iloc[count:]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,6 @@ from ldpsim.scenario.tasks.estimate.comparisons import comparison_plots, describ
 from ldpsim.scenario.tasks.estimate.options import EstimateOptions
 from ldpsim.simulation.collection import SCALED_FROM
 from ldpsim.workloads import Workload
-
-if TYPE_CHECKING:
-    pass
 
 _MOST_ROWS = 16
 _TRUST = {

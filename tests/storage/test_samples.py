@@ -1,0 +1,52 @@
+"""Files that a release wrote. Every later one must open them, so never rewrite the samples."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ldpsim
+from ldpsim.deploy.collector import conclude
+from ldpsim.storage.kinds import KINDS
+
+SAMPLES = Path(__file__).parent / "samples"
+ANSWERS = json.loads((SAMPLES / "answers.json").read_text("utf-8"))
+
+
+def assert_answers(name, messages):
+    protocol = ldpsim.load(SAMPLES / f"{name}.protocol")
+    table, _ = conclude(protocol, ldpsim.aggregate(protocol, SAMPLES / messages))
+    table = table.head(40)
+    assert table["query"].tolist() == ANSWERS[name]["query"]
+    assert table["estimate"].tolist() == pytest.approx(ANSWERS[name]["estimate"], abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_saved_collection_gives_the_answers_that_it_gave(name):
+    assert_answers(name, f"{name}.transcript")
+    randomizer = ldpsim.load_randomizer(SAMPLES / f"{name}.protocol")
+    assert randomizer.fingerprint == ldpsim.load(SAMPLES / f"{name}.transcript").fingerprint
+
+
+@pytest.mark.parametrize("messages", ["channel.tally", "channel.txt"])
+def test_a_tally_and_a_text_file_do_too(messages):
+    assert_answers("channel", messages)
+
+
+def test_a_memo_still_repeats_its_messages(tmp_path):
+    memo = shutil.copytree(SAMPLES / "memo", tmp_path / "memo")
+    protocol, table = SAMPLES / "channel.protocol", SAMPLES / "people.csv"
+    ldpsim.randomize_table(protocol, table, tmp_path / "sent", memo=memo)
+    sent, before = ldpsim.load(tmp_path / "sent"), ldpsim.load(SAMPLES / "channel.transcript")
+    assert np.array_equal(np.sort(sent.messages), np.sort(before.messages))
+
+
+def test_a_saved_scenario_still_runs():
+    assert set(ldpsim.run_scenario(SAMPLES / "scenario.yaml").estimates["clients"]) == {60}
+
+
+def test_the_samples_hold_every_class_that_can_be_saved():
+    headers = [json.loads(path.read_bytes().split(b"\n")[1]) for path in SAMPLES.glob("*.protocol")]
+    assert {node["kind"] for header in headers for node in header["nodes"]} >= set(KINDS)
