@@ -13,8 +13,8 @@ DOCS = Path(__file__).parent.parent / "docs"
 INTRODUCTION = """\
 # API reference
 
-Each name, with the first line of its docstring; `help()` has the rest. Every `rng` takes a seed or a
-numpy `Generator`, and `None` gives cryptographic randomness. Bad input raises a subclass of
+Each name, with the first line of its docstring; `help()` has the rest. Every `rng` takes a seed or
+a numpy `Generator`, and `None` gives cryptographic randomness. Bad input raises a subclass of
 `ldpsim.LdpsimError`. This page is made from the code.
 """
 

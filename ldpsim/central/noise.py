@@ -157,8 +157,10 @@ def exponential_mechanism(
     rows = gaps.reshape(-1, gaps.shape[-1])
     chosen, waiting = np.zeros(len(rows), int), np.arange(len(rows))
     # Propose places uniformly, and take the first that passes a coin of exp(−gap / width).
+    places, proposals = rows.shape[1], 128
     while len(waiting):
-        proposed = rng.integers(rows.shape[1], size=(len(waiting), rows.shape[1]))
+        proposals = min(2 * proposals, places)
+        proposed = rng.integers(places, size=(len(waiting), proposals))
         lifts = exact.geometric(rng, width, proposed.size).reshape(proposed.shape)
         passed = lifts >= rows[waiting[:, None], proposed]
         chosen[waiting] = proposed[np.arange(len(waiting)), passed.argmax(axis=1)]

@@ -37,14 +37,13 @@ def onto_simplex(vector: Floats) -> Floats:
 def project(workload: Workload, answers: Floats) -> Floats:
     """The point nearest to `answers` in the convex hull of the workload's columns.
 
-        Where that is too large to find, it is the nearest in the first of these wider sets that is
-        not: tables that are distributions and agree where they overlap; each block possible on its
-        own; each answer within its limits. All are convex and hold the truth.
+    Where that is too large to find, it is the nearest in the first of these wider sets that is
+    not: tables that are distributions and agree where they overlap; each block possible on its
+    own; each answer within its limits. All are convex and hold the truth.
 
-        >>> from ldpsim.threads import one_thread
-    from ldpsim.workloads import prefix
-        >>> project(prefix(3), np.array([0.6, 0.4, 1.2])).round(2)
-        array([0.5, 0.5, 1. ])
+    >>> from ldpsim.workloads import prefix
+    >>> project(prefix(3), np.array([0.6, 0.4, 1.2])).round(2)
+    array([0.5, 0.5, 1. ])
     """
     projected = answers.astype(float)
     with one_thread():
