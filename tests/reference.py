@@ -52,7 +52,8 @@ def section(module):
     items = {name: getattr(module, name) for name in sorted(module.__all__)}
     lines = [f"\n## `{module.__name__}`\n\n| Name | What it is |\n|---|---|"]
     for name, item in items.items():
-        if inspect.isclass(item) or inspect.isfunction(item):
+        above = module is not ldpsim and name in ldpsim.__all__ and getattr(ldpsim, name) is item
+        if (inspect.isclass(item) or inspect.isfunction(item)) and not above:
             lines += rows(name, item)
     inner = [section(item) for item in items.values() if inspect.ismodule(item)]
     return "\n".join([*lines, *inner])

@@ -44,7 +44,10 @@ def randomize(
         Path | None, Option(help="A folder of past messages, sent again for unchanged values.")
     ] = None,
 ) -> None:
-    """The client: turn a table into a transcript, with secure randomness."""
+    """The client: turn a table into a transcript.
+
+    Randomness is always cryptographic, so there is no seed.
+    """
     from ldpsim.deploy.device import randomize_table
     from ldpsim.storage.protocols import TableForm
 
@@ -95,7 +98,7 @@ def aggregate(
 @app.command()
 def audit(
     protocol: ProtocolFile,
-    samples: Annotated[int | None, Option(help="Messages to test for each value.")] = None,
+    samples: Annotated[int | None, Option(help="For each value; by default up to 500,000.")] = None,
     confidence: Annotated[float, Option(help="That of the measured bound.")] = 0.9999,
 ) -> None:
     """Work out a protocol's real ε, and measure it on messages.

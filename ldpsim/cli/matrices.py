@@ -31,6 +31,8 @@ def norms(
     }
     if np.isin(values, (-1, 1)).all() or np.isin(values, (0, 1)).all():
         signs = np.where(values > 0, 1.0, -1.0)
+        if (values == 0).any():
+            results["γ₂ as ±1"] = norms.gamma2(signs, 0.0, solver, tol)
         results[f"η at {alpha:g}"] = norms.eta(signs, alpha, solver, tol)
         results["margin complexity"] = norms.margin_complexity(signs, solver, tol)
     typer.echo(f"{values.shape[0]:,} × {values.shape[1]:,} matrix")
@@ -42,4 +44,4 @@ def norms(
     if len(results) == 2:
         typer.echo("η and margin complexity need a matrix of ±1, or of 0 and 1.")
     elif (values == 0).any():
-        typer.echo("γ₂ is that of the matrix as it is. For the last two rows, 0 is read as −1.")
+        typer.echo("The first two rows are for the matrix as it is. The others read 0 as −1.")

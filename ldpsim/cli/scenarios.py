@@ -30,9 +30,10 @@ def plan(
     alpha: Annotated[float | None, Option(help="The error allowed in every answer.")] = None,
     beta: Annotated[float | None, Option(help="The chance of a larger error.")] = None,
 ) -> None:
-    """Work out the clients that each method needs, without simulating.
+    """List the clients that each method needs.
 
-    With --clients, work out the error instead. With --clients and --alpha, work out the least ε.
+    Every local method that applies is listed, and nothing is simulated. With --clients, work
+    out the error instead. With --clients and --alpha, work out the least ε.
     """
     from ldpsim.scenario.report import as_text
     from ldpsim.scenario.task import Goal
@@ -46,7 +47,7 @@ def plan(
 def run(
     scenario: ScenarioFile,
     out: Annotated[
-        Path | None, Option(help="The folder to write to; by default results/NAME.")
+        Path | None, Option(help="The folder to write to; for x.yaml, by default results/x.")
     ] = None,
     jobs: Annotated[int, Option(help="How many processes to use.", min=1)] = 1,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,

@@ -32,7 +32,9 @@ def save(item: Any, path: PathLike, *, table: TableForm | None = None) -> None:
         )
         write_protocol(path, half, item)
     else:
-        raise NotApplicableError(f"a {type(item).__name__} cannot be saved")
+        raise NotApplicableError(
+            f"{type(item).__name__} cannot be saved. A file holds messages, or a protocol of ours"
+        )
 
 
 def load(path: PathLike) -> Any:

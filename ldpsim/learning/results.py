@@ -127,7 +127,9 @@ def support(procedure: Procedure, clients: int) -> str:
     """A sentence on the accuracy that the clients support, with 95% confidence."""
     accuracy, alpha = procedure.accuracy(clients), procedure.alpha
     if procedure.failure(alpha, clients) <= 0.05:
-        return f"The {clients:,} clients support an accuracy of {accuracy:.2g}, within {alpha:g}."
+        return (
+            f"The {clients:,} clients support an accuracy of {accuracy:.2g} ({alpha:g} was asked)."
+        )
     reached = f"an accuracy of only {accuracy:.3g}" if accuracy < 1 else "no accuracy at all"
     return (
         f"The {clients:,} clients support {reached}. "

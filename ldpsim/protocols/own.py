@@ -29,7 +29,7 @@ MOST_ENTRIES = 1 << 24
 MOST_CLIENTS = 10**7
 
 # Probabilities that were typed to three or four decimals are off by about this much.
-_TYPED = 0.002
+TYPED = 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,9 +153,9 @@ def _table(matrix: ArrayLike) -> Table:
     if chances.min() < 0:
         message, value = np.argwhere(chances < 0)[0]
         raise InputError(f"the channel's row {message}, column {value} is below 0")
-    wrong = np.flatnonzero(abs(chances.sum(axis=0) - 1) > _TYPED)
+    wrong = np.flatnonzero(abs(chances.sum(axis=0) - 1) > TYPED)
     if len(wrong):
-        turned = (abs(chances.sum(axis=1) - 1) <= _TYPED).all()
+        turned = (abs(chances.sum(axis=1) - 1) <= TYPED).all()
         raise InputError(
             f"the channel's column {wrong[0]} sums to {chances[:, wrong[0]].sum():.6g}, not 1. It "
             "needs a row for each message and a column for each value"
@@ -175,7 +175,7 @@ def _table(matrix: ArrayLike) -> Table:
 
 def _within(table: Table, epsilon: float) -> Table:
     """The table, or if only rounding puts it above `epsilon`, the nearest that is not."""
-    if epsilon < table.epsilon <= epsilon * (1 + _TYPED):
+    if epsilon < table.epsilon <= epsilon * (1 + TYPED):
         return Table.rounded(table.probabilities(), epsilon)
     return table
 

@@ -75,7 +75,7 @@ def _design(request: Request, method: str, named: bool, epsilon: float) -> Proto
     options: Any = {"prior": request.prior, "max_bits": request.max_bits}
     protocol = design(request.workload, epsilon, method, request.objective, **options)
     if not isinstance(protocol, Protocol):
-        raise NotApplicableError("its variance is not known")
+        raise InputError(f"{method!r} is your own code, whose variance is not known. Simulate it")
     return protocol
 
 

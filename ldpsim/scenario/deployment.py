@@ -1,5 +1,6 @@
 """From a scenario to the one protocol that is deployed."""
 
+import math
 from typing import Any
 
 from ldpsim.accounting.epsilon import check_epsilon
@@ -23,18 +24,20 @@ def save_design(task: Task, out: PathLike, method: str | None, epsilon: float | 
     methods = [each if isinstance(each, str) else each.label for each in spec.methods or ["auto"]]
     cohorts = getattr(task.options, "cohorts", None) or []
     epsilons = sorted({c.epsilon or e for c in cohorts for e in spec.epsilon}) or spec.epsilon
-    for key, given, listed in ("epsilon", epsilon, epsilons), ("method", method, methods):
-        if given is None and len(listed) > 1:
-            raise InputError(
-                f"the scenario lists {len(listed)} of them, so choose one with --{key}"
-            )
+    open_choices = [
+        f"--{key} ({' or '.join(map(str, listed))})"
+        for key, given, listed in [("epsilon", epsilon, epsilons), ("method", method, methods)]
+        if given is None and len(listed) > 1
+    ]
+    if open_choices:
+        raise InputError(f"the scenario lists several, so give {' and '.join(open_choices)}")
     chosen = check_epsilon(epsilons[0] if epsilon is None else epsilon)
     with scenario.at("task"):
         designed = task.protocol(method or methods[0], chosen)
     if designed.randomizer.epsilon > chosen:
+        real = math.ceil(designed.randomizer.epsilon * 1e4) / 1e4
         raise PrivacyError(
-            f"this channel has ε = {designed.randomizer.epsilon:.6g}, above {chosen:g}. If that is "
-            "meant, allow it with --epsilon"
+            f"this channel has ε = {real:g}, above {chosen:g}. If that is meant, give --epsilon"
         )
     people = spec.population
     form = TableForm(people.columns, people.count, people.id) if people else None

@@ -74,16 +74,20 @@ def draft_scenario(table: Path | None = None) -> str:
     if not usable:
         reasons = " ".join(line.removeprefix("  # ") for line in lines[:5])
         raise InputError(f"{table}: no column holds numbers or a few categories. {reasons}")
-    population = f"  file: {_quote(str(Path(table).absolute()))}"
+    population = f"  file: {_quote(str(Path(table).absolute()))}   # or relative to this file"
     if not survey.headed:
         population += f"\n  columns: [{', '.join(names)}]   # the table has no header"
-    asked = max(usable, key=_interest)
+    asked, *others = sorted(usable, key=_interest, reverse=True)
     return _TEMPLATE.format(
         name=_quote(Path(table).stem),
         domain="\n".join([_DRAFTED_DOMAIN, *lines]),
         population=population,
-        workload=f"{{{'prefix' if _is_numeric(asked) else 'histogram'}: {_quote(asked.name)}}}",
+        workload="\n  # or: ".join(map(_question, [asked, *others[:5]])),
     )
+
+
+def _question(column: Column) -> str:
+    return f"{{{'prefix' if _is_numeric(column) else 'histogram'}: {_quote(column.name)}}}"
 
 
 def _why_unusable(column: Column, rows: int, names: list[str]) -> str | None:

@@ -1,6 +1,7 @@
 """Drawings that several tasks share. Each fills matplotlib axes from a table."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def sweep(
         rows, colour = rows.sort_values(x), COLOURS[number % len(COLOURS)]
         marker = _MARKERS[number % len(_MARKERS)]
         handles += axes.plot(rows[x], rows[y], marker=marker, markersize=5, color=colour)
-        labels.append(f"{method} ({rows['trust'].iloc[0]})" if mixed else str(method))
+        labels.append(with_trust(str(method), rows["trust"].iloc[0]) if mixed else str(method))
         if predicted in rows:
             axes.plot(rows[x], rows[predicted], "--", marker="_", color=colour, linewidth=1)
     for letter, column in zip("xy", (x, y), strict=True):
@@ -112,6 +113,11 @@ def heat_maps(
     panels[-1].figure.colorbar(image, ax=list(panels), label="share of clients")
 
 
+def with_trust(method: str, trust: str) -> str:
+    """A method's name, marked with its trust model unless it already says so."""
+    return method if method.startswith(trust) else f"{method} ({trust})"
+
+
 def axis_name(column: str) -> str:
     """A column's name as readers see it."""
     return _AXIS_NAMES.get(column, column.replace("_", " "))
@@ -123,7 +129,7 @@ def short(value: float) -> str:
     >>> short(2e6), short(0.05)
     ('2M', '0.05')
     """
-    for size, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
+    for size, suffix in (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"):
         if size <= value < 1000 * size:
             return f"{value / size:.3g}{suffix}"
     return f"{value:.3g}"
@@ -134,8 +140,20 @@ def _numbers(frame: pd.DataFrame, *columns: str) -> list[Any]:
 
 
 def _label(axis: Any, at: Any, names: list[str]) -> None:
-    names = [name if len(name) <= 44 else f"{name[:20]}…{name[-23:]}" for name in map(str, names)]
+    names = _without_shared_start(axis, list(map(str, names)))
+    names = [name if len(name) <= 44 else f"{name[:20]}…{name[-23:]}" for name in names]
     names = ["".join(c if c.isprintable() else " " for c in name) for name in names]
     crowded = axis.axis_name == "x" and sum(map(len, names)) > 40
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(at, names, fontsize=8, **slant)
+
+
+def _without_shared_start(axis: Any, names: list[str]) -> list[str]:
+    """Long names that begin alike, with those words moved to the axis's title."""
+    words = [name.split(" ") for name in names]
+    places = zip(*(each[:-3] for each in words), strict=False)
+    shared = [alike[0] for alike in takewhile(lambda alike: len(set(alike)) == 1, places)]
+    if len(names) < 2 or len(shared) < 2:
+        return names
+    axis.set_label_text(" ".join(shared) + " …")
+    return [" ".join(each[len(shared) :]) for each in words]

@@ -83,11 +83,12 @@ def test_very_many_bits(make):
 
 
 def test_adult():
-    # A process of its own, so that its peak memory is this job's alone.
+    # A process of its own, so that its peak memory is this job's alone. getrusage would not do:
+    # it carries the parent's peak over.
     code = (
-        "import json, resource, time; from tests.benchmarks.test_many_attributes import *;"
+        "import json, re, time; from tests.benchmarks.test_many_attributes import *;"
         "figures = design_and_simulate(workloads.marginals(ADULT, 2));"
-        "memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024;"
+        "memory = int(re.search('VmHWM:(.*)kB', open('/proc/self/status').read())[1]) / 1024;"
         "print(json.dumps({**figures, 'all seconds': time.process_time(), 'MB': memory}))"
     )
     figures = json.loads(subprocess.check_output([sys.executable, "-c", code]))

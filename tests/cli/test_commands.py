@@ -12,7 +12,7 @@ def test_a_draft_from_a_table_runs(tmp_path):
     (tmp_path / "s.yaml").write_text(ldpsim_command("new", "t.csv", cwd=tmp_path).stdout)
     ran = ldpsim_command("run", "s.yaml", cwd=tmp_path)
     assert (ran.returncode, ran.stderr) == (0, "")
-    assert "The most accurate local method is" in ran.stdout
+    assert "the most accurate local method is" in ran.stdout
     assert (tmp_path / "results/s/report.html").exists()
 
 

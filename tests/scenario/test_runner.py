@@ -176,3 +176,11 @@ def test_odd_but_legal_scenarios_get_a_report(tmp_path, keys):
     found = ldpsim.run_scenario(write_scenario(tmp_path, **keys), tmp_path)
     assert found.results["value"].notna().any()
     assert "nan" not in (tmp_path / "report.html").read_text().split("base64")[0]
+
+
+def test_a_typed_matrix_competes_at_the_epsilon_that_was_meant(tmp_path):
+    np.savetxt(tmp_path / "q.csv", (np.eye(8) * (np.e - 1) + 1) / (np.e + 7), "%.4f", ",")
+    designs = run(tmp_path, methods=["grr", {"channel": "q.csv"}], epsilon=[1, 2]).designs
+    mine = designs[designs["method"] == "q.csv"]
+    assert mine["epsilon"].tolist() == [1]
+    assert mine["risk"].iloc[0] == pytest.approx(designs["risk"][0], rel=0.01)

@@ -34,14 +34,15 @@ def cells(scenario: Scenario, options: AdaptiveOptions) -> Iterator[Cell]:
 
 def findings(results: Results, options: AdaptiveOptions) -> Findings:
     means = results.means()
+    last = means[means["clients"] == means["clients"].max()]
     conclusion = [
-        f"The response and its {options.predictors:,} predictors are independent noise, so an "
-        f"honest test finds an effect {_SIGNIFICANT:.0%} of the time."
-    ]
-    conclusion += [
         f"{_FITS[row['method']]}, the F test finds one in {row['discovery']:.0%} of trials, and "
         f"{row['significant']:.1f} of {row['predictors']:.1f} coefficients seem significant."
-        for _, row in means[means["clients"] == means["clients"].max()].iterrows()
+        for _, row in last.sort_values("discovery", ascending=False).iterrows()
+    ]
+    conclusion += [
+        f"The response and its {options.predictors:,} predictors are independent noise, so an "
+        f"honest test finds an effect {_SIGNIFICANT:.0%} of the time."
     ]
     shown = means[["method", "clients", "predictors", "r_squared", "significant", "discovery"]]
     caption = "For {:,} rows. Honest p-values follow the dotted diagonal."

@@ -50,10 +50,10 @@ def findings(results: Results, options: AdaptiveOptions) -> Findings:
     last = named[(named["size"] == size) & (named["clients"] == clients)].sort_values("loss")
     best, worst = last.iloc[0], last.iloc[-1]
     conclusion = [
-        f"The same learner bisects among {size:,} thresholds on each oracle, with at most "
-        f"{adaptive.threshold_queries(size)} queries.",
-        f"With {clients:,} records, its mean loss runs from {best['loss']:.2g} on "
+        f"With {clients:,} records, one learner's mean loss runs from {best['loss']:.2g} on "
         f"{best['method']} to {worst['loss']:.2g} on {worst['method']}.",
+        f"On each oracle, it bisects among {size:,} thresholds with at most "
+        f"{adaptive.threshold_queries(size)} queries.",
     ]
     shown = means[["method", "trust", "epsilon", "size", "clients", "loss", "failure"]]
     shown = shown.rename(columns=plots.axis_name)

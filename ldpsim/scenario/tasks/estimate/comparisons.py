@@ -66,7 +66,7 @@ def _bars(rows: pd.DataFrame, figure: "Figure") -> None:
     axes.barh(at, rows["rmse"], 0.6, color=plots.COLOURS[0], label="measured")
     if "predicted_rmse" in rows:
         axes.plot(rows["predicted_rmse"], at, "k|", markersize=16, label="predicted, worst data")
-    axes.set_yticks(at, rows["method"] + " (" + rows["trust"] + ")")
+    axes.set_yticks(at, list(map(plots.with_trust, rows["method"], rows["trust"])))
     axes.invert_yaxis()
     axes.set_xlabel(plots.axis_name("rmse"))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

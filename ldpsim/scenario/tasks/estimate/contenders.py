@@ -14,8 +14,9 @@ from ldpsim.accounting import shuffling
 from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.estimate import Estimate
 from ldpsim.populations import Population
-from ldpsim.protocols import Protocol, design
+from ldpsim.protocols import Protocol, design, own
 from ldpsim.protocols.choose import method_names
+from ldpsim.protocols.request import Request
 from ldpsim.scenario.scenario import Scenario
 from ldpsim.scenario.spec import ChannelSpec
 from ldpsim.scenario.task import Columns
@@ -54,7 +55,7 @@ class Designer:
     def contender(self, method: str | ChannelSpec, epsilon: float, clients: int) -> Contender:
         """A method at an ε. Only a shuffled one's design depends on the number of clients."""
         if isinstance(method, ChannelSpec):
-            protocol = self.from_file(method)
+            protocol = self.from_file(method, epsilon)
             return self._ours(protocol.method, protocol, clients)
         if method.startswith(CENTRAL):
             mechanism = self.central(method, epsilon)
@@ -109,14 +110,21 @@ class Designer:
         facts = {**ours.facts, "delta": delta, "local_epsilon": local}
         return replace(ours, epsilon=epsilon, trust="shuffled", facts=facts)
 
-    def _from_file(self, method: ChannelSpec) -> Protocol:
-        from ldpsim.protocols.own import from_channel
-
+    def _from_file(self, method: ChannelSpec, epsilon: float | None = None) -> Protocol:
+        """A matrix at its own ε, or at one of the scenario's if only rounding tells them apart."""
         matrix = tables.read_matrix(self.scenario.file(method.channel)).for_values(
             self.workload.domain
         )
         objective = self.options["objective"]
-        return from_channel(matrix, self.workload, objective, name=method.label)
+        protocol = own.from_channel(matrix, self.workload, objective, name=method.label)
+        for near in (epsilon or protocol.epsilon, *self.scenario.spec.epsilon):
+            if near != protocol.epsilon and math.isclose(
+                near, protocol.epsilon, rel_tol=own.TYPED / 2
+            ):
+                return own.channel_method(
+                    method.label, matrix, Request(self.workload, near, objective)
+                )
+        return protocol
 
     def _central(self, method: str, epsilon: float) -> Any:
         from ldpsim import central

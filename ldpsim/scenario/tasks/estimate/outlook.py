@@ -13,8 +13,8 @@ from ldpsim.scenario.report import number
 from ldpsim.scenario.spec import ChannelSpec
 from ldpsim.scenario.task import Findings, Goal
 from ldpsim.scenario.tasks.estimate.contenders import CENTRAL, SHUFFLED, Designer
-from ldpsim.scenario.tasks.estimate.findings import in_the_clear, limit_in_words, rounded_up
 from ldpsim.scenario.tasks.estimate.options import EstimateOptions
+from ldpsim.scenario.tasks.estimate.verdict import about_questions, limit_in_words, rounded_up
 
 _HEADINGS = {
     "epsilon": "ε",
@@ -57,7 +57,7 @@ def outlook(designer: Designer, options: EstimateOptions, goal: Goal) -> Finding
         conclusion.append(f"A plan covers local methods. For {', '.join(trusting)}, use `run`.")
     table = pd.concat(tables).assign(overhead=lambda rows: rounded_up(rows["overhead"]))
     return Findings(
-        [*conclusion, *in_the_clear(designer.workload)], table.rename(columns=_HEADINGS)
+        [*conclusion, *about_questions(designer.workload)], table.rename(columns=_HEADINGS)
     )
 
 
