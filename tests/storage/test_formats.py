@@ -1,26 +1,19 @@
 import contextlib
 import json
-import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import ldpsim
 from ldpsim import FormatError, InputError, LdpsimError, LimitError, NotApplicableError, workloads
 from ldpsim.protocols.methods import METHODS
 from ldpsim.storage import container
+from tests.damage import FUZZ, damaged, within_memory
 from tests.storage.forging import rewrite
 
-FUZZ = settings(
-    derandomize=True,
-    max_examples=150,
-    deadline=None,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
-MEMORY_CAP = 50e6
 VALUES = np.arange(400) % 6
 
 
@@ -43,16 +36,6 @@ def answers(folder, kind, path):
     protocol = ldpsim.load(path if kind == "protocol" else folder / "protocol")
     tally = ldpsim.aggregate(protocol, folder / "transcript" if kind == "protocol" else path)
     return protocol.aggregator.estimate(tally).values
-
-
-@contextlib.contextmanager
-def within_memory():
-    tracemalloc.start()
-    try:
-        yield
-        assert tracemalloc.get_traced_memory()[1] < MEMORY_CAP
-    finally:
-        tracemalloc.stop()
 
 
 QUESTIONS = [
@@ -99,12 +82,10 @@ def test_a_transcript_holds_messages_and_nothing_else(saved):
 @given(data=st.data())
 def test_damage_is_refused_by_name(saved, tmp_path, kind, data):
     whole = (saved[0] / kind).read_bytes()
-    start = data.draw(st.integers(0, 40) | st.integers(0, len(whole)))
-    stop = data.draw(st.integers(start, start + 3) | st.just(len(whole)))
-    damaged = whole[:start] + data.draw(st.binary(max_size=3)) + whole[stop:]
-    (path := tmp_path / "damaged").write_bytes(damaged)
+    changed = damaged(data, whole)
+    (path := tmp_path / "damaged").write_bytes(changed)
     with within_memory():
-        if damaged == whole:
+        if changed == whole:
             assert answers(saved[0], kind, path) == pytest.approx(saved[1])
         else:
             with pytest.raises(FormatError, match="damaged: "):
@@ -177,3 +158,29 @@ def test_saving_replaces_nothing_that_would_be_lost(saved, tmp_path):
             ldpsim.save(item, tmp_path / name)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
     ldpsim.save(tally + other, tmp_path / "tally")
+
+
+@FUZZ
+@given(data=st.data())
+def test_damaged_text_loses_only_the_lines_that_were_hit(saved, tmp_path, data):
+    protocol, whole = ldpsim.load(saved[0] / "protocol"), b"3\n" * 30
+    changed = damaged(data, whole)
+    (path := tmp_path / "text").write_bytes(changed)
+    with within_memory(), contextlib.suppress(FormatError):
+        tally = ldpsim.aggregate(protocol, path)
+        assert tally.sums[3] >= changed.split(b"\n").count(b"3")
+        assert tally.count - tally.sums[3] <= 2
+
+
+@FUZZ
+@given(data=st.data())
+def test_a_damaged_memo_is_never_replaced_by_fresh_messages(tmp_path, data):
+    samples = Path(__file__).parent / "samples"
+    (original,) = (samples / "memo").glob("*.memo")
+    changed = damaged(data, original.read_bytes())
+    (tmp_path / original.name).write_bytes(changed)
+    inputs = samples / "channel.protocol", samples / "people.csv"
+    if changed != original.read_bytes():
+        with within_memory(), pytest.raises(FormatError, match=original.name):
+            ldpsim.randomize_table(*inputs, tmp_path / "out", memo=tmp_path)
+    assert (tmp_path / original.name).read_bytes() == changed
