@@ -64,7 +64,7 @@ def _linear_program(epsilon: float, share: float, steps: int) -> tuple[Floats, F
     half = max(_OUTPUTS, steps)
     outputs = np.linspace(-1.25, 1.25, 2 * half + 1) / math.tanh(epsilon / 2)
     mirror = np.eye(half + 1)[abs(np.arange(-half, half + 1))]
-    floors = sparse.kron(np.ones((len(points), 1)), mirror)
+    floors = sparse.kron(sparse.coo_array(np.ones((len(points), 1))), mirror)
     extras = sparse.eye(floors.shape[0])
     channel = sparse.hstack([extras, low * floors, np.zeros((floors.shape[0], 1))])
 
