@@ -38,7 +38,7 @@ class Aggregator:
         A message that no honest client could have sent is skipped, and counted in `invalid`.
         """
         total = self._empty
-        for part in [collected] if isinstance(collected, Transcript | Tally) else collected:
+        for part in collected if isinstance(collected, Iterable) else [collected]:
             if not isinstance(part, Transcript | Tally):
                 raise InputError(f"expected a transcript or a tally, not {type(part).__name__}")
             if part.fingerprint != self.fingerprint:

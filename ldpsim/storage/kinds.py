@@ -37,6 +37,7 @@ _MODULES = {
     "server.blocks.sources": "Source",
     "server.support": "SupportDecoder",
     "server.table": "TableDecoder",
+    "server.tall": "TallDecoder",
     "workloads.numbers": "Moments Variance",
     "workloads.products": "Boxes",
     "workloads.queries": "Dense Intervals",

@@ -141,6 +141,13 @@ class Intervals(Queries):
     def map(self, function: Callable[[Floats], Floats]) -> Queries:
         return self
 
+    def gram(self, weights: Floats) -> Floats:
+        """Wᵀ·diag(weights)·W: for each two values, the weight of the ranges that hold both."""
+        ends = self.starts * self.size + self.stops - 1
+        table = np.bincount(ends, weights, self.size**2).reshape(self.size, self.size)
+        upper = np.triu(table.cumsum(axis=0)[:, ::-1].cumsum(axis=1)[:, ::-1])
+        return np.asarray(upper + np.triu(upper, 1).T)
+
     def names(self, domain: Domain) -> list[str]:
         firsts, lasts = domain.unflatten(self.starts), domain.unflatten(self.stops - 1)
         conditions = []
