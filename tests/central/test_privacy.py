@@ -74,8 +74,9 @@ def noised_statistics(mechanism, populations, monkeypatch):
     for population in populations:
         inputs.append([])
         released.append(mechanism.release(population, rng=0).values)
-    # Nothing reaches the answers except through those steps.
-    assert np.ptp(released, axis=0).max() == 0
+    # Nothing reaches the answers except through those steps. Some BLAS kernels round by where an
+    # array lies in memory, so even one input may not repeat in its last bit.
+    assert np.ptp(released, axis=0).max() <= 1e-14
     return inputs
 
 
