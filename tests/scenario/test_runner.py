@@ -7,6 +7,7 @@ from ruamel.yaml import YAML
 
 import ldpsim
 from ldpsim import InputError, LimitError
+from ldpsim.protocols import own
 from ldpsim.scenario.folder import OUTPUTS
 from tests.scenarios import SHIPPED, write_scenario
 
@@ -184,3 +185,21 @@ def test_a_typed_matrix_competes_at_the_epsilon_that_was_meant(tmp_path):
     mine = designs[designs["method"] == "q.csv"]
     assert mine["epsilon"].tolist() == [1]
     assert mine["risk"].iloc[0] == pytest.approx(designs["risk"][0], rel=0.01)
+
+
+def test_your_own_code_is_marked_as_claimed_whatever_its_name(tmp_path, monkeypatch):
+    class Exact:
+        def __init__(self, workload, epsilon):
+            self.matrix = workload.matrix
+
+        def randomize(self, values, rng):
+            return values
+
+        def estimate(self, messages):
+            return self.matrix[:, messages].mean(axis=1)
+
+    monkeypatch.setitem(own.REGISTERED, "shuffledeck", None)
+    ldpsim.register_method("shuffledeck", Exact)
+    found = ldpsim.run_scenario(write_scenario(tmp_path, methods=["grr", "shuffledeck"]), tmp_path)
+    assert found.designs["trust"].tolist() == ["local", "local, claimed"]
+    assert "only claimed: shuffledeck" in (tmp_path / "report.html").read_text()

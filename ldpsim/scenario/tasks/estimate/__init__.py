@@ -7,7 +7,7 @@ from ldpsim import workloads
 from ldpsim.errors import NotApplicableError
 from ldpsim.protocols import Protocol
 from ldpsim.scenario.task import Cell, Findings, Goal, Results, Task
-from ldpsim.scenario.tasks.estimate.contenders import CENTRAL, SHUFFLED, Designer
+from ldpsim.scenario.tasks.estimate.contenders import Designer, trust_of
 from ldpsim.scenario.tasks.estimate.findings import findings
 from ldpsim.scenario.tasks.estimate.options import EstimateOptions
 from ldpsim.scenario.tasks.estimate.outlook import outlook
@@ -42,7 +42,7 @@ class EstimateTask(Task):
         return outlook(self.designer, self.options, goal)
 
     def protocol(self, method: str, epsilon: float) -> Protocol:
-        if not method.startswith((CENTRAL, SHUFFLED)):
+        if trust_of(method) == "local":
             files = {each.label: each for each in self.scenario.spec.channels}
             found = self.designer.contender(files.get(method, method), epsilon, 1).protocol
             if found:

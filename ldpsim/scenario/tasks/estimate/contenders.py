@@ -24,7 +24,13 @@ from ldpsim.scenario.tasks.estimate.options import EstimateOptions
 from ldpsim.simulation import simulate
 from ldpsim.workloads import Workload
 
-SHUFFLED, CENTRAL = "shuffled", "central-"
+SHUFFLED, CENTRAL = "shuffled", "central"
+
+
+def trust_of(method: str | ChannelSpec) -> str:
+    """The trust model that a method's name gives it."""
+    first = method.split("-")[0] if isinstance(method, str) else ""
+    return first if first in (SHUFFLED, CENTRAL) else "local"
 
 
 @dataclass(frozen=True)
@@ -57,14 +63,14 @@ class Designer:
         if isinstance(method, ChannelSpec):
             protocol = self.from_file(method, epsilon)
             return self._ours(protocol.method, protocol, clients)
-        if method.startswith(CENTRAL):
+        if trust_of(method) == CENTRAL:
             mechanism = self.central(method, epsilon)
             facts = {
                 "delta": mechanism.delta,
                 "predicted_rmse": mechanism.rmse(clients) or math.nan,
             }
             return Contender(method, epsilon, "central", mechanism.release, facts)
-        if method.startswith(SHUFFLED):
+        if trust_of(method) == SHUFFLED:
             return self._shuffled(method, epsilon, clients)
         found = self.local(epsilon, method)
         if isinstance(found, Protocol):
@@ -112,18 +118,13 @@ class Designer:
 
     def _from_file(self, method: ChannelSpec, epsilon: float | None = None) -> Protocol:
         """A matrix at its own ε, or at one of the scenario's if only rounding tells them apart."""
-        matrix = tables.read_matrix(self.scenario.file(method.channel)).for_values(
-            self.workload.domain
-        )
-        objective = self.options["objective"]
+        read = tables.read_matrix(self.scenario.file(method.channel))
+        matrix, objective = read.for_values(self.workload.domain), self.options["objective"]
         protocol = own.from_channel(matrix, self.workload, objective, name=method.label)
         for near in (epsilon or protocol.epsilon, *self.scenario.spec.epsilon):
-            if near != protocol.epsilon and math.isclose(
-                near, protocol.epsilon, rel_tol=own.TYPED / 2
-            ):
-                return own.channel_method(
-                    method.label, matrix, Request(self.workload, near, objective)
-                )
+            if 0 < abs(near / protocol.epsilon - 1) <= own.TYPED / 2:
+                request = Request(self.workload, near, objective)
+                return own.channel_method(method.label, matrix, request)
         return protocol
 
     def _central(self, method: str, epsilon: float) -> Any:

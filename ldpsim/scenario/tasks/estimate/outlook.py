@@ -12,7 +12,7 @@ from ldpsim.protocols.planning import plan_row
 from ldpsim.scenario.report import number
 from ldpsim.scenario.spec import ChannelSpec
 from ldpsim.scenario.task import Findings, Goal
-from ldpsim.scenario.tasks.estimate.contenders import CENTRAL, SHUFFLED, Designer
+from ldpsim.scenario.tasks.estimate.contenders import Designer, trust_of
 from ldpsim.scenario.tasks.estimate.options import EstimateOptions
 from ldpsim.scenario.tasks.estimate.verdict import about_questions, limit_in_words, rounded_up
 
@@ -50,9 +50,7 @@ def outlook(designer: Designer, options: EstimateOptions, goal: Goal) -> Finding
         if isinstance(method, ChannelSpec) and not (goal.clients and alpha):
             row = plan_row(designer.from_file(method), goal.clients, alpha, beta)
             tables.append(pd.DataFrame([row]))
-    trusting = [
-        m for m in spec.methods or () if isinstance(m, str) and m.startswith((SHUFFLED, CENTRAL))
-    ]
+    trusting = [str(each) for each in spec.methods or () if trust_of(each) != "local"]
     if trusting:
         conclusion.append(f"A plan covers local methods. For {', '.join(trusting)}, use `run`.")
     table = pd.concat(tables).assign(overhead=lambda rows: rounded_up(rows["overhead"]))
