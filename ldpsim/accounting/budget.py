@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from ldpsim import checks
+from ldpsim.bisection import edge
 from ldpsim.errors import InputError, PrivacyError
 
 # Far above the error of the few operations in doubles that a bound takes.
@@ -58,11 +59,11 @@ def per_use(epsilon: float, uses: int, delta: float = 0.0) -> float:
     low, high = _part(epsilon, Fraction(1, checks.whole("uses", uses))), float(epsilon)
     if not _amount("delta", delta):
         return low
-    for _ in range(60):
-        middle = (low + high) / 2
-        fits = advanced_composition(middle, uses, delta) * (1 + _ROUNDING) <= epsilon
-        low, high = (middle, high) if fits else (low, middle)
-    return low
+
+    def fits(each: float) -> bool:
+        return advanced_composition(each, uses, delta) * (1 + _ROUNDING) <= epsilon
+
+    return edge(fits, low, high, steps=60)
 
 
 class Budget:

@@ -6,16 +6,17 @@ messages of each of the two kinds there are.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from ldpsim import checks
 from ldpsim.accounting.epsilon import LARGEST_SAMPLED, check_epsilon
+from ldpsim.bisection import edge
 from ldpsim.domain import Domain
 from ldpsim.errors import NotApplicableError
 
 _BUCKETS = 400
+_STEPS = 26
 
 
 def shuffled_delta(local_epsilon: float, clients: int, epsilon: float) -> float:
@@ -46,7 +47,7 @@ def shuffled_epsilon(local_epsilon: float, clients: float, delta: float) -> floa
     """
     local = checks.positive("epsilon", local_epsilon)
     count, delta = checks.whole("clients", clients), checks.fraction("delta", delta)
-    return _edge(lambda epsilon: shuffled_delta(local, count, epsilon) <= delta, local, 0.0)
+    return edge(lambda epsilon: shuffled_delta(local, count, epsilon) <= delta, local, 0.0, _STEPS)
 
 
 def local_epsilon(epsilon: float, clients: float, delta: float) -> float:
@@ -58,7 +59,7 @@ def local_epsilon(epsilon: float, clients: float, delta: float) -> float:
     target = check_epsilon(epsilon)
     count, delta = checks.whole("clients", clients), checks.fraction("delta", delta)
     most = max(target, LARGEST_SAMPLED)
-    return _edge(lambda local: shuffled_delta(local, count, target) <= delta, target, most)
+    return edge(lambda local: shuffled_delta(local, count, target) <= delta, target, most, _STEPS)
 
 
 def closed_form_epsilon(local_epsilon: float, clients: float, delta: float) -> float:
@@ -79,11 +80,3 @@ def check_anonymous(domain: Domain) -> None:
     """Refuse where messages carry a public attribute, since a client hides only in their group."""
     if any(attribute.public for attribute in domain):
         raise NotApplicableError("the bound for shuffling does not hold with public attributes")
-
-
-def _edge(safe: Callable[[float], bool], inside: float, outside: float) -> float:
-    """Bisect from a safe point toward an unsafe one, and stay on the safe side."""
-    for _ in range(26):
-        middle = (inside + outside) / 2
-        inside, outside = (middle, outside) if safe(middle) else (inside, middle)
-    return inside

@@ -15,9 +15,9 @@ from ldpsim import checks
 from ldpsim.accounting.epsilon import SMALLEST, check_epsilon
 from ldpsim.adaptive.fresh import share_protocol
 from ldpsim.adaptive.sparse import SparseVector, in_rounds, one_level
+from ldpsim.bisection import least
 from ldpsim.central.noise import gaussian_multiplier
 from ldpsim.errors import InputError, LimitError
-from ldpsim.protocols.protocol import least
 
 ORACLES = (
     "empirical",

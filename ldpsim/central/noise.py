@@ -20,6 +20,7 @@ from numpy.typing import ArrayLike
 
 from ldpsim import checks
 from ldpsim.arrays import Floats, Ints
+from ldpsim.bisection import least
 from ldpsim.central import exact
 from ldpsim.errors import InputError, LimitError
 from ldpsim.randomness import Rng, generator
@@ -199,8 +200,4 @@ def _calibrate(epsilon: float, delta: float) -> float:
         share = -math.expm1(min(second - first, 0))
         return bool(share and first + math.log(share) > math.log(delta))
 
-    low, high = 1e-12, 1e18
-    for _ in range(60):
-        middle = math.sqrt(low * high)
-        low, high = (middle, high) if leaks(middle) else (low, middle)
-    return high * (1 + 1e-10)
+    return least(lambda z: not leaks(z), 1e-12, 1e18) * (1 + 1e-10)

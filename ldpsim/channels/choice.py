@@ -115,7 +115,7 @@ class Inputs(View):
     def check(self, domain: Domain, highest: Ints) -> None:
         """Its attributes must be those that this view takes them for."""
         alike = all(each.name in domain and domain[each.name] == each for each in self.domain)
-        require(alike and _columns(domain, self.domain.names) == self.columns, "attributes differ")
+        require(alike and domain.columns(self.domain.names) == self.columns, "attributes differ")
         self.read(highest)
 
 
@@ -123,7 +123,7 @@ def view_of(domain: Domain, names: Sequence[str], part: Channel) -> View:
     """The view for a channel that was designed for a few attributes on their own."""
     if _reads_cells(part):
         return Cells.of(domain, names)
-    return Inputs(domain.select(names), _columns(domain, names), part)
+    return Inputs(domain.select(names), domain.columns(names), part)
 
 
 @dataclass(frozen=True, eq=False)
@@ -286,7 +286,3 @@ def highest_codes(domain: Domain) -> Ints:
     """One row, with a code in each column that no client's exceeds."""
     tops = (1 << 8 * COLUMN_BYTES if isinstance(a, Text) else a.size for a in domain)
     return np.repeat([top - 1 for top in tops], [each.width for each in domain])[None]
-
-
-def _columns(domain: Domain, names: Sequence[str]) -> tuple[int, ...]:
-    return tuple(domain.column(name) + at for name in names for at in range(domain[name].width))

@@ -49,11 +49,14 @@ class Randomizer:
 
     def randomize(self, values: Any, rng: Rng = None) -> Transcript:
         """One message for each value. Randomness is cryptographic unless `rng` gives a seed."""
-        return self.randomize_codes(self.domain.encode(values), rng)
+        return self._send(self.domain.encode(values), rng)
 
     def randomize_codes(self, codes: Ints, rng: Rng = None) -> Transcript:
         """As `randomize`, for values that the domain has already encoded."""
         self.domain.check_codes(codes)
+        return self._send(codes, rng)
+
+    def _send(self, codes: Ints, rng: Rng) -> Transcript:
         channel, source = self.parameters, noise_generator(rng)
         inputs = channel.inputs(self.domain, codes)
         messages = np.empty((len(inputs), *channel.shape), channel.dtype)

@@ -52,10 +52,8 @@ def randomize_table(
     container.check_replaceable(out, "transcript", [protocol, table])
     given = {key: value for key, value in asdict(form or TableForm()).items() if value is not None}
     people = _people(read_table(table, half.domain, **{**asdict(half.table), **given}), table)
-    codes, empty = (
-        people.codes,
-        replace(randomizer.randomize_codes(people.codes[:0]), shuffled=True),
-    )
+    codes = people.codes
+    empty = replace(randomizer.randomize_codes(codes[:0]), shuffled=True)
     if memo is None:
         step = max(1, _CHUNK_BYTES // (8 * max(empty.messages.shape[1:], default=1)))
         starts = range(0, len(codes), step)

@@ -43,7 +43,7 @@ class Domain:
             raise InputError(
                 "a domain takes one or more attributes, such as Integers('age', 0, 99)"
             )
-        if len(self._columns) < len(self.attributes):
+        if len(self._places) < len(self.attributes):
             twice = next(name for name in self.names if self.names.count(name) > 1)
             raise InputError(f"two attributes are named {show(twice)}")
 
@@ -80,7 +80,7 @@ class Domain:
         return sum(attribute.width for attribute in self.attributes)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._columns
+        return name in self._places
 
     def __iter__(self) -> Iterator[Attribute]:
         return iter(self.attributes)
@@ -94,6 +94,10 @@ class Domain:
     def column(self, name: str) -> int:
         """The index of an attribute's first column of codes."""
         return self._entry(name)[1]
+
+    def columns(self, names: Iterable[str]) -> tuple[int, ...]:
+        """Every column of codes of some attributes, in the order given."""
+        return tuple(self.column(name) + at for name in names for at in range(self[name].width))
 
     def select(self, names: Iterable[str]) -> Self:
         """The domain of some attributes, in the order given."""
@@ -122,12 +126,7 @@ class Domain:
         """Refuse an array that `encode` could not have given. No guarantee covers such a row."""
         if codes.dtype.kind not in "iu" or codes.shape[1:] != (self.width,):
             raise InputError(f"codes must be whole numbers, of shape (rows, {self.width})")
-        # Read as unsigned, a negative number is huge, so one pass checks both ends.
-        unsigned = codes.astype(np.int64, copy=False).view(np.uint64)
-        if (
-            unsigned.max(initial=0) >= self._ends.min()
-            and (unsigned.max(axis=0) >= self._ends).any()
-        ):
+        if not _within(codes.astype(np.int64, copy=False), self._ends):
             raise DomainError("a code is outside the domain. `Domain.encode` makes codes of values")
 
     def flatten(self, codes: Ints, names: Iterable[str] | None = None) -> Ints:
@@ -167,7 +166,7 @@ class Domain:
         raise InputError("a saved domain holds a list of `attributes`, and `bare`")
 
     @cached_property
-    def _columns(self) -> dict[str, tuple[Attribute, int]]:
+    def _places(self) -> dict[str, tuple[Attribute, int]]:
         columns, start = {}, 0
         for attribute in self.attributes:
             columns[attribute.name] = attribute, start
@@ -181,10 +180,10 @@ class Domain:
         return np.repeat(np.array(ends, np.uint64), [a.width for a in self])
 
     def _entry(self, name: str) -> tuple[Attribute, int]:
-        if not isinstance(name, str) or name not in self._columns:
+        if not isinstance(name, str) or name not in self._places:
             hint = suggest(str(name), self.names)
             raise InputError(f"the domain has no attribute {show(name)}. {hint}")
-        return self._columns[name]
+        return self._places[name]
 
     def _check_flat(self) -> None:
         if self.size > 2**63:
@@ -220,11 +219,7 @@ class Domain:
     def _are_codes(self, rows: Array) -> bool:
         if rows.dtype != np.int64 or not rows.size or not self._own_codes.all():
             return False
-        # Read as unsigned, a negative number is huge, so one pass checks both ends.
-        unsigned = rows.view(np.uint64)
-        return bool(unsigned.max() < self._own_codes.min()) or all(
-            column.max() < own for column, own in zip(unsigned.T, self._own_codes, strict=True)
-        )
+        return _within(rows, self._own_codes)
 
     def _encode_columns(self, columns: list[Any]) -> Ints:
         codes = convert_all(partial(a.encode, c) for a, c in zip(self, columns, strict=True))
@@ -232,6 +227,15 @@ class Domain:
         if len({len(part) for part in parts}) > 1:
             raise InputError(f"the columns {listing(self.names)} must have the same length")
         return parts[0] if len(parts) == 1 else np.concatenate([part.T for part in parts]).T
+
+
+def _within(codes: Ints, ends: Array) -> bool:
+    """Whether each column of int64 codes lies from 0 up to, but not including, its end."""
+    # Read as unsigned, a negative number is huge, so one pass checks both ends.
+    unsigned = codes.view(np.uint64)
+    return bool(unsigned.max(initial=0) < ends.min()) or all(
+        column.max() < end for column, end in zip(unsigned.T, ends, strict=True)
+    )
 
 
 def find_column(name: str, header: Sequence[str]) -> int:

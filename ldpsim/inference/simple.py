@@ -11,6 +11,7 @@ import numpy as np
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.arrays import Array, Bools, Floats
+from ldpsim.bisection import least
 from ldpsim.central.noise import Laplace, exponential_mechanism, laplace
 from ldpsim.central.sums import SUM_ERROR
 from ldpsim.errors import InputError, LimitError
@@ -20,7 +21,6 @@ from ldpsim.inference.laws import Atoms, as_records
 from ldpsim.inference.pairs import Pair
 from ldpsim.populations.population import MAX_CLIENTS, check_clients
 from ldpsim.protocols import Protocol
-from ldpsim.protocols.protocol import least
 from ldpsim.randomness import Rng, generator, noise_generator
 from ldpsim.server.aggregator import Collected
 from ldpsim.transcript import Tally, Transcript

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from ldpsim import checks
 from ldpsim.arrays import Floats
+from ldpsim.bisection import least
 from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.populations.population import check_clients
 from ldpsim.protocols.carried import Carried
-from ldpsim.protocols.protocol import Protocol, least
+from ldpsim.protocols.protocol import Protocol
 from ldpsim.server.aggregator import Collected
 
 

@@ -80,12 +80,10 @@ class Population:
 
     def codes_in(self, domain: Domain) -> Ints:
         """The rows' codes for the attributes of a smaller domain."""
-        columns: list[int] = []
         for attribute in domain:
             if self.domain[attribute.name] != attribute:
                 raise InputError(f"the population and the questions disagree on {attribute.name}")
-            start = self.domain.column(attribute.name)
-            columns.extend(range(start, start + attribute.width))
+        columns = self.domain.columns(domain.names)
         return self.rows if domain == self.domain else self.rows[:, columns]
 
     def select(self, domain: Domain) -> "Population":

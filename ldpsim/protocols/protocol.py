@@ -1,7 +1,6 @@
 """A protocol: a randomizer and an aggregator that belong together, and what they achieve."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
@@ -11,6 +10,7 @@ import numpy as np
 from ldpsim import checks
 from ldpsim.accounting import shuffling
 from ldpsim.arrays import Floats
+from ldpsim.bisection import least
 from ldpsim.client import Randomizer
 from ldpsim.errors import PrivacyError
 from ldpsim.protocols.limit import workload_bound
@@ -113,11 +113,3 @@ class Protocol:
     @cached_property
     def _mean_variance(self) -> float:
         return self.decoder.total_variance(np.full(len(self.workload), 1 / len(self.workload)))
-
-
-def least(enough: Callable[[float], bool], low: float = 1e-30, high: float = 1e60) -> float:
-    """The least positive number that is enough, to 12 digits, by bisecting its logarithm."""
-    while high > low * (1 + 1e-12):
-        middle = math.sqrt(low * high)
-        low, high = (low, middle) if enough(middle) else (middle, high)
-    return high

@@ -36,7 +36,7 @@ def highest_value(workload: Workload, query: int, clients: Population) -> Popula
     """The same clients, changed to hold a value on which one query is largest."""
     block, place = next(each for each in workload.sections() if query < each[1].stop)
     part, rows = workload.domain.select(block.attributes), clients.rows.copy()
-    columns = [clients.domain.column(each.name) + at for each in part for at in range(each.width)]
+    columns = clients.domain.columns(part.names)
     rows[:, columns] = block.queries.highest(part, query - place.start)
     return replace(clients, rows=rows)
 

@@ -10,11 +10,11 @@ import pandas as pd
 from pydantic import Field
 
 from ldpsim import checks
+from ldpsim.bisection import least
 from ldpsim.domain import Domain, Text
 from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.populations import Population
 from ldpsim.populations.population import MAX_CLIENTS
-from ldpsim.protocols.protocol import least
 from ldpsim.protocols.strings.heavy import MAX_TOP, METHOD, HeavyHitters, heavy_hitters
 from ldpsim.scenario import plots
 from ldpsim.scenario.document import Typed, Whole
