@@ -2,7 +2,7 @@
 
 A block whose rows are all regular goes through pandas' C reader. That reader pads short rows,
 cuts long ones and knows no line numbers, so any other block, and any block with a bad cell, is
-read row by row.
+read row by row. So is a small block, which takes less time than importing pandas.
 """
 
 import io
@@ -17,7 +17,7 @@ from ldpsim.domain import CellError
 from ldpsim.domain.numerals import Marks
 from ldpsim.errors import DomainError
 from ldpsim.tables.layout import Layout
-from ldpsim.tables.records import Record, ragged, records
+from ldpsim.tables.records import Record, records
 from ldpsim.tables.source import Block, Source
 
 T = TypeVar("T")
@@ -25,29 +25,20 @@ Columns = Mapping[int, Any]
 # How pandas is to hold a column: few distinct texts, many, or numbers written with these marks.
 Storage = Literal["category", "object"] | Marks
 
+SMALL_CHARS = 1 << 16
+
 _QUOTE, _NEWLINE, _SPACE = b'"\n '
 _COMMON_MISSING = ["", "?", "NA", "N/A", "NaN", "nan", "null", "NULL", "None"]
 
 
-def convert_blocks(
-    source: Source,
-    head: Block,
-    layout: Layout,
-    wanted: Mapping[int, Storage],
-    convert: Callable[[Columns], T],
-) -> Iterator[T]:
-    """`convert` of the `wanted` columns of each block. A `CellError` gets its file and line."""
-    for block in source.blocks(head.since(layout.start)):
-        yield _convert(source, block, layout, wanted, convert)
-
-
-def _convert(
+def convert_block(
     source: Source,
     block: Block,
     layout: Layout,
     wanted: Mapping[int, Storage],
     convert: Callable[[Columns], T],
 ) -> T:
+    """`convert` of a block's `wanted` columns. A `CellError` gets its file and line."""
     if (columns := _regular_columns(block.text, layout, wanted)) is not None:
         with suppress(CellError):
             return convert(columns)
@@ -70,13 +61,19 @@ def _rows(source: Source, block: Block, layout: Layout) -> Iterator[Record]:
         if cells == header:
             continue
         if len(cells) != layout.width or (layout.width > named and record.filled > named):
-            raise ragged(
-                source,
-                record,
-                named if len(cells) == layout.width else layout.width,
-                layout.separator,
-            )
+            width = named if len(cells) == layout.width else layout.width
+            raise source.error(record.line, _ragged(len(cells), width, layout.separator))
         yield record
+
+
+def _ragged(count: int, width: int, separator: str) -> str:
+    fix = (
+        f"Put quotes around a cell that holds {separator!r}"
+        if count > width
+        else "Give it a cell for each column, or remove it if it is no data"
+    )
+    cells = "1 cell" if count == 1 else f"{count} cells"
+    return f"this row has {cells} where the table has {width}. {fix}"
 
 
 def _repeatable_header(layout: Layout) -> list[str]:
@@ -86,12 +83,14 @@ def _repeatable_header(layout: Layout) -> list[str]:
 
 def _regular_columns(text: str, layout: Layout, wanted: Mapping[int, Storage]) -> Columns | None:
     """The columns as pandas reads them, or None if some row needs a closer look."""
+    if len(text) < SMALL_CHARS:
+        return None
     data = text.encode()
     rows = _count_regular_rows(data, layout.separator.encode(), layout.width)
     # pandas counts the columns in the first line, and finds none in a blank one.
     if not rows or not text[: text.find("\n")].strip(' "\ufeff'):
         return None
-    spare: dict[int, Storage] = dict.fromkeys(range(len(layout.names), layout.width), "category")
+    spare: dict[int, Storage] = dict.fromkeys(range(len(layout.names), layout.width), "object")
     columns = _parse(data, layout, {**wanted, **spare})
     if any(len(column) != rows for column in columns.values()) or any(
         "".join(_texts(columns[i])).strip() for i in spare
@@ -117,8 +116,11 @@ def _parse(data: bytes, layout: Layout, wanted: Mapping[int, Storage]) -> dict[i
     old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
     options: dict[str, Any] = {"float_precision": "round_trip"} if old else {}
     options["na_values"] = dict.fromkeys(numeric, _COMMON_MISSING)
+    # pandas turns categories that all look like numbers into numbers, so that 1.10 becomes 1.1.
+    # One more row, with a text among the categories, keeps their spelling.
+    extra = ("?" if wanted.get(i) == "category" else "0" for i in range(layout.width))
     frame: Any = pd.read_csv(
-        io.BytesIO(data),
+        io.BytesIO(data + layout.separator.join(extra).encode()),
         sep=layout.separator,
         decimal=decimal,
         header=None,
@@ -130,7 +132,7 @@ def _parse(data: bytes, layout: Layout, wanted: Mapping[int, Storage]) -> dict[i
         skip_blank_lines=False,
         low_memory=False,
         **options,
-    )
+    ).iloc[:-1]
     columns = {i: frame[i] for i in wanted}
     # Where the decimal mark is in doubt, only whole numbers can be taken from pandas.
     doubted: dict[int, Storage] = {

@@ -9,13 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from ldpsim.arrays import Floats
-from ldpsim.domain import Domain
-from ldpsim.domain.cells import is_missing
+from ldpsim.domain import CellError, Domain
+from ldpsim.domain.cells import is_missing, is_numeric
 from ldpsim.domain.numerals import Marks, is_number, parse_numbers, why_no_number
 from ldpsim.errors import InputError, LimitError
 from ldpsim.files import PathLike, reading
 from ldpsim.names import find, fold, show
-from ldpsim.tables.records import Record, first_records, guess_separator, ragged, records
+from ldpsim.tables.blocks import Columns, Storage, convert_block
+from ldpsim.tables.layout import Layout
+from ldpsim.tables.records import Record, first_records, guess_separator
 from ldpsim.tables.source import Source, open_source
 
 MAX_ENTRIES = 1 << 26
@@ -96,34 +98,36 @@ def _read_text(source: Source) -> Matrix:
     width, end = len(first.cells), max(row.filled for row in rows if row.line >= first.line)
     if end <= named:
         raise source.error(first.line, "expected numbers after the row's name")
-    marks = Marks()
+    layout = Layout(separator, first.cells[:end], None, first.line, width)
+    places, marks = range(named, end), Marks()
+    wanted: dict[int, Storage] = {i: marks if i in places else "object" for i in range(end)}
     names: list[str] = []
+
+    def convert(columns: Columns) -> Floats:
+        numbers = _numbers(columns, places, marks)
+        names.extend(map(str.strip, columns[0]) if named else ())
+        return numbers
+
     parts, entries = [], 0
-    for block in source.blocks(head.since(first.line)):
-        part = list(records(source, block, separator))
-        for row in part:
-            if len(row.cells) != width or row.filled > end:
-                raise ragged(source, row, min(width, end), separator)
-        entries += len(part) * (end - named)
+    for block in source.blocks(head.since(first.line), width):
+        parts.append(convert_block(source, block, layout, wanted, convert))
+        entries += parts[-1].size
         _check_entries(source.path, entries)
-        if part:
-            names += [row.cells[0].strip() for row in part if named]
-            parts.append(_numbers(source, part, range(named, end), marks))
     above = [row.cells for row in rows if row.line < first.line and len(row.cells) == width]
     header = tuple(cell.strip() for cell in above[-1][named:end]) if above else None
     return Matrix(np.concatenate(parts), tuple(names) if named else None, header)
 
 
-def _numbers(source: Source, rows: list[Record], places: range, marks: Marks) -> Floats:
-    cells = [cell for row in rows for cell in row.cells[places.start : places.stop]]
-    numbers = parse_numbers(cells, marks)
+def _numbers(columns: Columns, places: range, marks: Marks) -> Floats:
+    cells = np.array([np.asarray(columns[i]) for i in places]).T
+    parsed = cells if is_numeric(cells) else parse_numbers(cells.ravel().tolist(), marks)
+    numbers = np.ascontiguousarray(parsed, float).reshape(cells.shape)
     if not (finite := np.isfinite(numbers)).all():
-        i = int(finite.argmin())
-        row, column = divmod(i, len(places))
-        why = why_no_number(cells[i]) if math.isnan(numbers[i]) else "is not finite"
-        problem = f"column {places[column] + 1} is {show(cells[i])}, which {why}"
-        raise source.error(rows[row].line, problem)
-    return numbers.reshape(len(rows), -1)
+        row, column = divmod(int(finite.argmin()), len(places))
+        cell = cells[row, column]
+        why = why_no_number(cell) if math.isnan(numbers[row, column]) else "is not finite"
+        raise CellError(row, f"column {places[column] + 1} is {show(cell)}, which {why}")
+    return numbers
 
 
 def _is_entry(cell: str) -> bool:

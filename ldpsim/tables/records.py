@@ -101,15 +101,3 @@ def guess_separator(source: Source, head: Block) -> tuple[str, list[Record]]:
         next(records(source, head, best), None)
         raise InputError(f"{source.path}: the file is empty")
     return best, splits[best]
-
-
-def ragged(source: Source, record: Record, width: int, separator: str) -> InputError:
-    """The error for a row that does not have `width` cells."""
-    count = len(record.cells)
-    fix = (
-        f"Put quotes around a cell that holds {separator!r}"
-        if count > width
-        else "Give it a cell for each column, or remove it if it is no data"
-    )
-    cells = "1 cell" if count == 1 else f"{count} cells"
-    return source.error(record.line, f"this row has {cells} where the table has {width}. {fix}")

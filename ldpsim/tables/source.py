@@ -62,10 +62,11 @@ class Source:
             )
         return block
 
-    def blocks(self, first: Block) -> Iterator[Block]:
-        """`first`, even if it is empty, and then the rest of the file."""
+    def blocks(self, first: Block, width: int) -> Iterator[Block]:
+        """`first`, even if it is empty, and then the rest of a table of `width` columns."""
         yield first
-        while (block := self.read()).text:
+        # Each column of each block has a fixed cost, so a wide table takes larger blocks.
+        while (block := self.read(BLOCK_CHARS * min(1 + width // 32, 16))).text:
             yield block
 
     def error(self, line: int, problem: str) -> InputError:

@@ -4,16 +4,18 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
-from ldpsim.domain.cells import factorize, is_missing
+from ldpsim.arrays import Array
+from ldpsim.domain.cells import as_column, factorize, is_missing, is_numeric
 from ldpsim.domain.numerals import Marks, is_number, parse_numbers
 from ldpsim.errors import InputError
 from ldpsim.files import PathLike
-from ldpsim.tables.blocks import Columns, Storage, convert_blocks
+from ldpsim.tables.blocks import Columns, Storage, convert_block
 from ldpsim.tables.layout import guess_layout
 from ldpsim.tables.table import open_table
 
@@ -35,9 +37,19 @@ class Column:
     low: float = math.inf
     high: float = -math.inf
 
+    @property
+    def storage(self) -> Storage | None:
+        """How the next block is best held, or None if it could change nothing."""
+        if self.values is not None:
+            return "category"
+        return self.marks if self.numeric else None
+
     def add(self, column: Any) -> None:
         """Take in the next block of cells."""
-        if self.values is None and not self.numeric:
+        if self.values is None and is_numeric(numbers := as_column(column)):
+            known = numbers[~np.isnan(numbers)]
+            self.missing += len(numbers) - len(known)
+            self._add_numbers(known, numbers)
             return
         cells, places = factorize(column)
         counts = np.bincount(places, minlength=len(cells))
@@ -47,27 +59,32 @@ class Column:
             present[i] = not is_missing(cells[i])
         self.missing += int(counts[~present].sum())
         if self.values is not None:
-            for i in np.flatnonzero(present):
-                self.values[normalize("NFC", cells[i].strip())] += int(counts[i])
-            self.numeric &= not any(text.isalpha() for text in self.values)  # true and false
+            for cell, count in compress(zip(cells, counts.tolist(), strict=True), present):
+                self.values[normalize("NFC", cell.strip())] += count
             self.values = self.values if len(self.values) <= MAX_DISTINCT else None
+            self.numeric &= not any(map(str.isalpha, self.values or ()))  # true and false
         known = numbers[present]
         words = np.flatnonzero(present & np.isnan(numbers))
         if self.numeric and len(words):
             first = cells[words[0]]
             if 10 * len(words) < len(known) or all(is_number(cells[i]) for i in words):
                 self.stray = first
-        self.numeric &= bool((np.abs(known) < 2**53).all())
-        if self.numeric and len(known):
-            self.whole &= bool((known == np.floor(known)).all())
-            self.rising &= bool((np.diff(numbers[places], prepend=self.high) > 0).all())
-            self.low = min(self.low, float(known.min()))
-            self.high = max(self.high, float(known.max()))
+        self._add_numbers(known, numbers[places] if self.rising else known)
+
+    def _add_numbers(self, known: Array, in_order: Array) -> None:
+        if not (self.numeric and len(known)):
+            return
+        low, high = float(known.min()), float(known.max())
+        self.numeric = low > -(2**53) and high < 2**53
+        if self.numeric:
+            self.whole = self.whole and bool((known == np.floor(known)).all())
+            self.rising = self.rising and bool((np.diff(in_order, prepend=self.high) > 0).all())
+            self.low, self.high = min(self.low, low), max(self.high, high)
 
 
 @dataclass(frozen=True)
 class Survey:
-    """A table's columns, its number of rows, and whether it has a header."""
+    """A table's columns, the number of rows that were read, and whether it has a header."""
 
     columns: list[Column]
     rows: int
@@ -75,19 +92,23 @@ class Survey:
 
 
 def survey_table(path: PathLike) -> Survey:
-    """Read every row of a table, to say what each column holds."""
+    """Say what each column of a table holds. One of free text is read no further."""
     with open_table(path) as source:
         head = source.read()
         layout = guess_layout(source, head)
         columns = [Column(name, layout.marks()) for name in layout.names]
-        wanted: dict[int, Storage] = dict.fromkeys(range(len(columns)), "object")
-        rows = sum(convert_blocks(source, head, layout, wanted, partial(_add, columns)))
+        rows = 0
+        for block in source.blocks(head.since(layout.start), layout.width):
+            wanted = {i: each.storage for i, each in enumerate(columns) if each.storage}
+            if not wanted:
+                break
+            rows += convert_block(source, block, layout, wanted, partial(_add, columns))
     if not rows:
         raise InputError(f"{path}: the table has no rows")
     return Survey(columns, rows, layout.header is not None)
 
 
 def _add(columns: list[Column], cells: Columns) -> int:
-    for i, column in enumerate(columns):
-        column.add(cells[i])
-    return len(cells[0])
+    for i, column in cells.items():
+        columns[i].add(column)
+    return len(column)

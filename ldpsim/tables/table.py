@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from ldpsim.arrays import Array, Ints
-from ldpsim.domain import Attribute, Categories, Domain
-from ldpsim.domain.cells import convert_all, factorize, is_missing, refuse_first
+from ldpsim.domain import Attribute, Categories, CellError, Domain
+from ldpsim.domain.cells import MISSING_MARKS, convert_all, factorize, is_missing, refuse_first
 from ldpsim.domain.numerals import Marks, parse_numbers, why_no_number
 from ldpsim.domain.numeric import Numeric
 from ldpsim.domain.product import find_column
 from ldpsim.errors import InputError, LimitError
 from ldpsim.files import PathLike
 from ldpsim.names import show
-from ldpsim.tables.blocks import Columns, Storage, convert_blocks
+from ldpsim.tables.blocks import Columns, Storage, convert_block
 from ldpsim.tables.layout import NO_SEPARATOR, Layout, find_header, impose_names
 from ldpsim.tables.records import Record
 from ldpsim.tables.source import Block, Source, open_source
@@ -81,9 +81,9 @@ def read_table(
             f.place: f.storage for f in sorted(fields, key=lambda f: isinstance(f.storage, str))
         }
         parts, rows = [], 0
-        for part in convert_blocks(source, head, layout, wanted, partial(_convert, fields)):
-            parts.append(part)
-            rows += len(part[0])
+        for block in source.blocks(head.since(layout.start), layout.width):
+            parts.append(convert_block(source, block, layout, wanted, partial(_convert, fields)))
+            rows += len(parts[-1][0])
             if rows * domain.width > MAX_CODES:
                 raise LimitError(
                     f"{path}: the table is past the limit of {MAX_CODES:,} codes. {_ADVICE}"
@@ -191,8 +191,9 @@ def _check_total(source: Source, counts: Ints) -> None:
 
 
 def _ids(name: str, column: Any) -> Array:
-    cells, places = factorize(column)
-    absent = np.fromiter(map(is_missing, cells), bool, len(cells))
-    refuse_first(absent, places, lambda _: f"the id {show(name)} is missing. Every row needs one")
+    ids = list(map(str.strip, column.tolist()))
+    if not MISSING_MARKS.isdisjoint(map(str.lower, ids)):
+        row = list(map(is_missing, ids)).index(True)
+        raise CellError(row, f"the id {show(name)} is missing. Every row needs one")
     # A spreadsheet or a data frame may write the id 1001 as 1001.0.
-    return np.array([cell.strip().removesuffix(".0") for cell in cells], dtype=object)[places]
+    return np.array([each.removesuffix(".0") for each in ids], dtype=object)

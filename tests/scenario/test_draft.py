@@ -9,7 +9,7 @@ from ldpsim.errors import InputError
 from ldpsim.scenario.document import read_document
 from ldpsim.scenario.domain_spec import AttributeSpec
 from ldpsim.scenario.draft import draft_scenario
-from ldpsim.tables import dataset_path, read_table
+from ldpsim.tables import blocks, dataset_path, read_table, source
 
 
 def follow(folder, table):
@@ -62,6 +62,22 @@ def test_each_column_is_guessed_or_left_out(tmp_path, monkeypatch):
     assert (domain["zip"].values, domain["town"].other) == (("00", "01", "02"), "other")
     assert (len(codes), data["population"]["file"]) == (300, str(tmp_path / "t.csv"))
     assert "# Left out: note, which looks like free text" in (tmp_path / "s.yaml").read_text()
+
+
+def test_what_comes_late_in_a_large_table_still_counts(tmp_path, monkeypatch):
+    rows = [[i, i / 8, f"1.{i % 3}", 3 * i % 2003, i % 1500, f"note {i}"] for i in range(6000)]
+    rows.append([6000, -5, "1.10", "", "many", "note"])
+    table = save(tmp_path, [["row", "pay", "version", "steps", "calls", "note"], *rows])
+    monkeypatch.setattr(blocks, "SMALL_CHARS", 1 << 30)
+    row_by_row = draft_scenario(table)
+    monkeypatch.setattr(blocks, "SMALL_CHARS", 0)
+    monkeypatch.setattr(source, "BLOCK_CHARS", 20_000)
+    assert draft_scenario(table) == row_by_row
+    _, domain, _ = follow(tmp_path, table)
+    assert domain.names == ("pay", "version", "steps")
+    assert (domain["pay"].min, domain["steps"].missing) == (-20, "unknown")
+    assert domain["version"].values == ("1.0", "1.1", "1.10", "1.2")
+    assert "calls, whose cell 'many' is not a number" in row_by_row
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,12 @@ def test_one_column(save):
     assert word.decode(headless.codes) == ["word", "b"]
 
 
+@pytest.mark.parametrize(("declared", "cell"), [("1.1", "1.10"), ("10", "010"), ("yes", "true")])
+def test_categories_that_all_look_like_numbers_keep_their_spelling(save, declared, cell):
+    domain = Domain(Categories("kind", [declared], other="rest"))
+    assert read_table(save(f"kind\n{cell}\n{cell}\n"), domain).codes.tolist() == [[1], [1]]
+
+
 def test_a_header_alone_is_a_table_of_no_rows(save):
     assert read_table(save("age,health,mass"), DOMAIN).codes.shape == (0, 3)
 
@@ -196,6 +202,7 @@ def test_both_readers_agree_on_a_damaged_table(save, monkeypatch, damage):
     with monkeypatch.context() as patch:
         patch.setattr(blocks, "_regular_columns", lambda *_: None)
         row_by_row = outcome()
+    monkeypatch.setattr(blocks, "SMALL_CHARS", 0)
     assert outcome() == row_by_row
 
 
