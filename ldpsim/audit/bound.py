@@ -1,5 +1,7 @@
 """A lower bound on ε from samples of a mechanism's output on two neighbouring inputs."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +10,13 @@ from ldpsim.arrays import Floats, Ints
 from ldpsim.errors import InputError
 
 _THRESHOLDS = 200
+
+
+class Event(NamedTuple):
+    """One tail of the scores, and which input favours it: a row of `_ratios`, at `threshold`."""
+
+    kind: int
+    threshold: float
 
 
 def empirical_epsilon(
@@ -24,21 +33,36 @@ def empirical_epsilon(
     >>> 0.9 < empirical_epsilon(first, second, confidence=0.999) < 1
     True
     """
-    failure = (1 - checks.fraction("the confidence", confidence)) / 2
+    confidence = checks.fraction("the confidence", confidence)
     if not 0 <= checks.real("delta", delta) < 1:
         raise InputError(f"delta must be at least 0 and below 1, not {delta:g}")
     samples = [np.asarray(scores, float) for scores in (first_scores, second_scores)]
     if any(each.ndim != 1 or len(each) < 2 or np.isnan(each).any() for each in samples):
         raise InputError("an audit needs two lists of at least two scores each, with no NaN")
-    choosing = [np.sort(each[: len(each) // 2]) for each in samples]
-    testing = [np.sort(each[len(each) // 2 :]) for each in samples]
-    pooled = np.sort(np.concatenate(choosing))
+    choosing = [each[: len(each) // 2] for each in samples]
+    testing = [each[len(each) // 2 :] for each in samples]
+    return event_bound(best_event(choosing, confidence, delta)[1], testing, confidence, delta)
+
+
+def best_event(samples: list[Floats], confidence: float, delta: float = 0.0) -> tuple[float, Event]:
+    """The event that tells two samples of scores apart best, after the ratio that it shows there.
+
+    That ratio was chosen for being large, so it bounds nothing.
+    """
+    pooled = np.sort(np.concatenate(samples))
     # Rare events tell most, so the candidates crowd towards both ends.
     ranks = np.geomspace(1, len(pooled) / 2, _THRESHOLDS).astype(int)
     thresholds = np.unique(pooled[np.concatenate([ranks - 1, -ranks])])
-    ratios = _ratios(choosing, thresholds, failure, delta)
-    event, place = np.unravel_index(ratios.argmax(), ratios.shape)
-    ratio = _ratios(testing, thresholds[[place]], failure, delta)[event, 0]
+    ratios = _ratios(samples, thresholds, confidence, delta)
+    kind, place = np.unravel_index(ratios.argmax(), ratios.shape)
+    return float(ratios[kind, place]), Event(int(kind), float(thresholds[place]))
+
+
+def event_bound(
+    event: Event, samples: list[Floats], confidence: float, delta: float = 0.0
+) -> float:
+    """The lower bound on ε from an event, on samples that had no part in choosing it."""
+    ratio = _ratios(samples, np.array([event.threshold]), confidence, delta)[event.kind, 0]
     return float(np.log(max(ratio, 1.0)))
 
 
@@ -56,10 +80,10 @@ def clopper_pearson(hits: Ints, runs: int, failure: float) -> tuple[Floats, Floa
     return lower(hits), 1 - lower(runs - hits)
 
 
-def _ratios(samples: list[Floats], thresholds: Floats, failure: float, delta: float) -> Floats:
+def _ratios(samples: list[Floats], thresholds: Floats, confidence: float, delta: float) -> Floats:
     """Lower bounds on (p − δ) / q: for each tail and each order of the inputs, by threshold."""
-    bounds = []
-    for ordered in samples:
+    bounds, failure = [], (1 - confidence) / 2
+    for ordered in map(np.sort, samples):
         at_most = np.searchsorted(ordered, thresholds, side="right")
         at_least = len(ordered) - np.searchsorted(ordered, thresholds, side="left")
         bounds.append(clopper_pearson(np.stack([at_most, at_least]), len(ordered), failure))

@@ -82,7 +82,8 @@ def _(channel: Phase, messages: Array, held: Ints) -> Floats:
 
 @log_likelihood.register
 def _(channel: GaussianCap, messages: Array, held: Ints) -> Floats:
-    return _favoured(channel, messages @ channel.directions[held[0]] >= channel.threshold)
+    direction = channel.directions[held[0]].astype(messages.dtype)
+    return _favoured(channel, messages @ direction >= channel.threshold)
 
 
 def _favoured(channel: Channel, votes: Array) -> Floats:

@@ -4,24 +4,28 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ldpsim import checks
 from ldpsim.accounting.epsilon import LARGEST
-from ldpsim.arrays import Array, Ints
+from ldpsim.arrays import Array, Floats, Ints
 from ldpsim.audit.likelihood import log_likelihood
+from ldpsim.audit.scores import Score
 from ldpsim.audit.search import Audit, search
-from ldpsim.channels import Channel
+from ldpsim.channels import Channel, Choice, GaussianCap
+from ldpsim.channels.cap import tail
+from ldpsim.channels.groups import Groups
 from ldpsim.client import Randomizer
 from ldpsim.domain import Domain, Text
 from ldpsim.errors import LimitError, NotApplicableError
 from ldpsim.randomness import Rng, generator
 
-_SAMPLES = 500_000
-_MOST_ENTRIES = 1 << 23
+_SAMPLES, _LEAST_SAMPLES = 250_000, 500
+# By default, a sample has at most this many entries, and takes at most this many random numbers.
+_MOST_ENTRIES, _MOST_DRAWS = 1 << 22, 1 << 26
 _DECLARED = "the likelihood that the channel declares"
 
 
@@ -37,38 +41,44 @@ def audit_randomizer(
     """
     randomizer: Randomizer = getattr(subject, "randomizer", subject)
     channel, domain = randomizer.parameters, randomizer.domain
-    confidence = checks.fraction("confidence", confidence)
     source = None if rng is None else generator(rng)
     rows = _candidates(randomizer)
 
-    @cache
-    def sent(at: int, count: int) -> Array:
-        return randomizer.randomize_codes(np.repeat(rows[[at]], count, axis=0), source).messages
+    def draw(chosen: Sequence[int], count: int) -> list[Array]:
+        codes = (np.repeat(rows[[at]], count, axis=0) for at in chosen)
+        return [
+            randomizer.randomize_codes(each, source).messages.reshape(count, -1) for each in codes
+        ]
 
-    def as_bytes(chosen: Sequence[int], count: int) -> list[Array]:
-        return [sent(at, count).reshape(count, -1) for at in chosen]
+    def declared(*pair: int) -> list[tuple[str, Score]]:
+        held = [channel.inputs(domain, rows[[at]]) for at in pair]
+        return [(_DECLARED, partial(_log_ratios, channel, held))]
 
-    def as_likelihoods(chosen: Sequence[int], count: int) -> list[Array]:
-        held = [channel.inputs(domain, rows[[at]]) for at in chosen]
-        return [_log_ratios(channel, sent(at, count), held) for at in chosen]
-
-    usual = max(1000, min(_SAMPLES, _MOST_ENTRIES // math.prod(channel.shape)))
-    samples = usual if samples is None else checks.whole("samples", samples)
-    if samples > 20 * usual:
-        raise LimitError(f"messages this long can be audited on at most {20 * usual:,} samples")
-    # The searches share their messages, and each takes half of the chance of a false alarm.
-    names, each = [_describe(domain, row) for row in rows], (1 + confidence) / 2
-    blind = search(as_bytes, names, samples, each)
-    declared = replace(search(as_likelihoods, names, samples, each), evidence=_DECLARED)
-    found = max(blind, declared, key=lambda audit: audit.lower_bound)
-    return replace(found, confidence=confidence, exact=randomizer.epsilon)
+    entries = math.prod(channel.shape)
+    fitting = max(_LEAST_SAMPLES, min(_SAMPLES, _MOST_ENTRIES // entries))
+    if samples is None:
+        samples = max(_LEAST_SAMPLES, min(fitting, int(_MOST_DRAWS / entries / _tries(channel))))
+    elif checks.whole("samples", samples) > 40 * fitting:
+        raise LimitError(f"messages this long can be audited on at most {40 * fitting:,} samples")
+    found = search(draw, [_describe(domain, row) for row in rows], samples, confidence, declared)
+    return replace(found, exact=randomizer.epsilon)
 
 
-def _log_ratios(channel: Channel, messages: Array, held: Sequence[Ints]) -> Ints:
-    """Each message's likelihood under each input against the first, in whole steps of ε/16."""
-    first, *others = (log_likelihood(channel, messages, each) for each in held)
-    ratios = np.nan_to_num(np.column_stack(others) - first[:, None])
-    return np.asarray(np.rint(16 * ratios / np.clip(channel.epsilon, 1e-9, LARGEST)), np.int64)
+def _tries(channel: Channel) -> float:
+    """How many messages the sampler draws, on average, for each that it sends."""
+    if isinstance(channel, Choice):
+        return max(map(_tries, channel.parts))
+    if isinstance(channel, Groups):
+        return _tries(channel.part)
+    return channel.inside / tail(channel.threshold) if isinstance(channel, GaussianCap) else 1.0
+
+
+def _log_ratios(channel: Channel, held: Sequence[Ints], rows: Array) -> Floats:
+    """Each message's likelihood under one input against another, in whole steps of ε/16."""
+    messages = rows.reshape(-1, *channel.shape)
+    first, second = (log_likelihood(channel, messages, each) for each in held)
+    ratios = np.nan_to_num(first - second)
+    return np.asarray(np.rint(16 * ratios / np.clip(channel.epsilon, 1e-9, LARGEST)))
 
 
 def _candidates(randomizer: Randomizer) -> Ints:

@@ -21,7 +21,7 @@ def learn_scores(first: Array, second: Array) -> Iterator[tuple[str, Score]]:
     """Candidate scores for 2-D arrays of messages, each with what it looks at."""
     yield "the whole message", _by_category(_whole, first, second)
     if first.dtype.kind == "f":
-        yield "a weighted sum of the entries", _linear(np.nan_to_num, first, second)
+        yield "a weighted sum of the entries", _linear(first, second)
         for entry in range(min(first.shape[1], _MOST_ENTRIES)):
             precision = partial(_last_place, entry)
             yield f"the low bits of entry {entry}", _by_category(precision, first, second)
@@ -40,9 +40,18 @@ def learn_scores(first: Array, second: Array) -> Iterator[tuple[str, Score]]:
 
 def _by_category(feature: Callable[[Array], Ints], first: Array, second: Array) -> Score:
     """The log-likelihood ratio of a feature, shrunk toward 0 where it has seldom been seen."""
-    keys, places = np.unique(np.concatenate([feature(first), feature(second)]), return_inverse=True)
-    counts = [np.bincount(part, minlength=len(keys)) + 2 for part in np.split(places, [len(first)])]
-    ratios = np.log(counts[0] / counts[1])
+    seen = feature(first), feature(second)
+    if seen[0].dtype in (np.uint8, np.uint16):
+        size = np.iinfo(seen[0].dtype).max + 1
+        table = _shrunk_ratios(*(np.bincount(each, minlength=size) for each in seen))
+        return lambda messages: table.take(feature(messages))
+    keys, totals = np.unique(np.concatenate(seen), return_counts=True)
+    # A value that came once will hardly come again, and would only make the search long.
+    kept = totals > 1
+    kept[0] = True
+    keys, totals, ordered = keys[kept], totals[kept], np.sort(seen[0])
+    firsts = ordered.searchsorted(keys, "right") - ordered.searchsorted(keys, "left")
+    ratios = _shrunk_ratios(firsts, totals - firsts)
 
     def score(messages: Array) -> Floats:
         found = feature(messages)
@@ -52,9 +61,13 @@ def _by_category(feature: Callable[[Array], Ints], first: Array, second: Array) 
     return score
 
 
-def _linear(clean: Callable[[Array], Floats], first: Array, second: Array) -> Score:
-    direction = clean(first).mean(axis=0, dtype=float) - clean(second).mean(axis=0, dtype=float)
-    return lambda messages: np.nan_to_num(clean(messages) @ direction)
+def _shrunk_ratios(first: Ints, second: Ints) -> Floats:
+    return np.asarray(np.log((first + 2) / (second + 2)))
+
+
+def _linear(first: Array, second: Array) -> Score:
+    means = [np.nan_to_num(each).mean(axis=0, dtype=float) for each in (first, second)]
+    return lambda messages: np.nan_to_num(np.nan_to_num(messages) @ (means[0] - means[1]))
 
 
 def _sum(scores: list[Score], messages: Array) -> Floats:

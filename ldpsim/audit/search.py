@@ -4,20 +4,24 @@ import itertools
 import pickle
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ldpsim import checks
 from ldpsim.arrays import Array
-from ldpsim.audit.bound import empirical_epsilon
-from ldpsim.audit.scores import learn_scores
+from ldpsim.audit.bound import Event, best_event, event_bound
+from ldpsim.audit.scores import Score, learn_scores
 from ldpsim.errors import InputError, LimitError
 
 MAX_VALUES = 16
 MAX_SAMPLES = 10**7
-# Picking the pair and the score needs less care than the bound itself.
-_PICKING_CONFIDENCE = 0.999
+# Picking the pair needs less care than the bound itself.
+_PILOT_CONFIDENCE = 0.999
+
+
+# The scores to try for two of the values, by their numbers, each with what it looks at.
+Known = Callable[[int, int], list[tuple[str, Score]]]
 
 
 @dataclass(frozen=True)
@@ -73,41 +77,49 @@ def search(
     values: Sequence[Any],
     samples: int,
     confidence: float,
+    known: Known = lambda *_: [],
 ) -> Audit:
-    """Find the pair of values and the score that separate best, and bound ε on fresh messages.
+    """Find the pair of values and the event that separate best, and bound ε on fresh messages.
 
     `draw(numbers, count)` gives, for each of those values, a 2-D array of that many messages.
+    Finding the event takes as many messages again as the `samples` that the bound rests on.
     """
-    samples, confidence = (
-        checks.whole("samples", samples, 100),
-        checks.fraction("confidence", confidence),
-    )
+    samples = checks.whole("samples", samples, 100)
+    confidence = checks.fraction("confidence", confidence)
     if samples > MAX_SAMPLES:
         raise LimitError(f"an audit takes at most {MAX_SAMPLES:,} samples for each value")
     if not 2 <= len(values) <= MAX_VALUES:
         raise InputError(f"an audit compares 2 to {MAX_VALUES} values, not {len(values)}")
-    pairs = list(itertools.combinations(range(len(values)), 2))
-    if len(pairs) > 1:
+    pair, *others = itertools.combinations(range(len(values)), 2)
+    if others:
         pilots = draw(range(len(values)), max(100, samples // 8))
-        pairs.sort(key=lambda pair: -_best(pilots[pair[0]], pilots[pair[1]])[0])
-    # One draw, so that messages of uneven length are all laid out alike.
-    first, second = draw(pairs[0], 2 * samples)
-    _, evidence, score = _best(first[:samples], second[:samples])
-    bound = empirical_epsilon(score(first[samples:]), score(second[samples:]), confidence)
-    return Audit(bound, confidence, samples, (values[pairs[0][0]], values[pairs[0][1]]), evidence)
-
-
-def _best(first: Array, second: Array) -> tuple[float, str, Any]:
-    cut = 3 * len(first) // 4
-    tried = [
-        (
-            empirical_epsilon(score(first[cut:]), score(second[cut:]), _PICKING_CONFIDENCE),
-            name,
-            score,
+        pair = max(
+            [pair, *others],
+            key=lambda two: _best([pilots[at] for at in two], known(*two), _PILOT_CONFIDENCE).ratio,
         )
-        for name, score in learn_scores(first[:cut], second[:cut])
-    ]
-    return max(tried, key=lambda each: each[0])
+    # One draw, so that messages of uneven length are all laid out alike.
+    messages = draw(pair, 2 * samples)
+    found = _best([each[:samples] for each in messages], known(*pair), confidence)
+    bound = event_bound(found.event, [found.score(each[samples:]) for each in messages], confidence)
+    return Audit(bound, confidence, samples, (values[pair[0]], values[pair[1]]), found.evidence)
+
+
+class _Finding(NamedTuple):
+    ratio: float
+    event: Event
+    evidence: str
+    score: Score
+
+
+def _best(messages: list[Array], known: list[tuple[str, Score]], confidence: float) -> _Finding:
+    """Learn scores on half of two values' messages, and try them on the other half."""
+    cut = len(messages[0]) // 2
+    learnt = learn_scores(*(each[:cut] for each in messages))
+    findings = (
+        _Finding(*best_event([score(each[cut:]) for each in messages], confidence), name, score)
+        for name, score in itertools.chain(known, learnt)
+    )
+    return max(findings, key=lambda finding: finding.ratio)
 
 
 def _serialise(messages: list[Any]) -> Array:

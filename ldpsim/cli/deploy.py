@@ -98,7 +98,7 @@ def aggregate(
 @app.command()
 def audit(
     protocol: ProtocolFile,
-    samples: Annotated[int | None, Option(help="For each value; by default up to 500,000.")] = None,
+    samples: Annotated[int | None, Option(help="For each value; by default up to 250,000.")] = None,
     confidence: Annotated[float, Option(help="That of the measured bound.")] = 0.9999,
 ) -> None:
     """Work out a protocol's real ε, and measure it on messages.
