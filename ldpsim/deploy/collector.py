@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ldpsim.errors import FormatError, InputError
 from ldpsim.files import PathLike
 from ldpsim.names import fold
@@ -53,7 +55,15 @@ def conclude(
         return decision.to_frame(level), str(decision)
     estimate = protocol.aggregator.estimate(tally)
     table, figures = estimate.to_frame(level, simultaneous=simultaneous), estimate.summaries(level)
-    return pd.concat([table[COLUMNS], figures]) if len(figures) else table[COLUMNS], ""
+    table = _once(table[COLUMNS])
+    return pd.concat([table, figures.drop_duplicates()]) if len(figures) else table, ""
+
+
+def _once(table: "pd.DataFrame") -> "pd.DataFrame":
+    """The rows, less those that overlapping entries repeat. A name alone may be two queries'."""
+    first = table.groupby("query", sort=False).transform("first")
+    same = np.isclose(table[first.columns], first, rtol=1e-9, atol=1e-12).all(axis=1)
+    return table[~(table["query"].duplicated() & same)]
 
 
 def _read(aggregator: Aggregator, path: PathLike) -> Tally:

@@ -1,12 +1,12 @@
 """The client's side: check the protocol, read the table, and write a transcript."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, replace
 
 import numpy as np
 
 from ldpsim import checks
-from ldpsim.arrays import Ints
+from ldpsim.arrays import Array, Ints
 from ldpsim.client import Randomizer
 from ldpsim.deploy.memo import remembered
 from ldpsim.errors import InputError, LimitError, PrivacyError
@@ -51,17 +51,22 @@ def randomize_table(
     randomizer = _checked(protocol, half, max_epsilon, public)
     container.check_replaceable(out, "transcript", [protocol, table])
     given = {key: value for key, value in asdict(form or TableForm()).items() if value is not None}
-    people = _people(read_table(table, half.domain, **{**asdict(half.table), **given}), table)
-    codes = people.codes
-    empty = replace(randomizer.randomize_codes(codes[:0]), shuffled=True)
+    held = read_table(table, half.domain, **{**asdict(half.table), **given})
+    rows = _reporting(held, table)
+    empty = replace(randomizer.randomize_codes(held.codes[:0]), shuffled=True)
+    chunks: Iterable[Array]
     if memo is None:
-        step = max(1, _CHUNK_BYTES // (8 * max(empty.messages.shape[1:], default=1)))
-        starts = range(0, len(codes), step)
-        chunks = (randomizer.randomize_codes(codes[at : at + step]).messages for at in starts)
-        write_transcript(out, empty, len(codes), chunks)
+        step = max(1, _CHUNK_BYTES // (8 * max(half.domain.width, *half.channel.shape, 1)))
+        parts = (held.codes[rows[at : at + step]] for at in range(0, len(rows), step))
+        chunks = (randomizer.randomize_codes(codes).messages for codes in parts)
     else:
-        write_transcript(out, empty, len(codes), [remembered(memo, randomizer, codes, people.ids)])
-    return randomizer, len(codes)
+        # Ids are far quicker to fetch in the table's order.
+        ordered = np.sort(rows)
+        ids = None if held.ids is None else held.ids[ordered]
+        messages = remembered(memo, randomizer, held.codes[ordered], ids)
+        chunks = [messages[generator().permutation(len(rows))]]
+    write_transcript(out, empty, len(rows), chunks)
+    return randomizer, len(rows)
 
 
 def _checked(
@@ -84,18 +89,16 @@ def _checked(
     return randomizer
 
 
-def _people(table: Table, path: PathLike) -> Table:
-    """One row for each person, in a random order: a table may be sorted by a private value."""
-    rows: Ints
+def _reporting(table: Table, path: PathLike) -> Ints:
+    """Each person's row, in a random order: a table may be sorted by a private value."""
     if table.ids is not None:
         if table.counts is not None:
             raise InputError("a table has either an id or a count column, not both")
-        rows = one_row_each(table.ids)
-        return Table(table.codes[rows], ids=table.ids[rows])
-    if table.counts is None:
-        rows = np.arange(len(table.codes))
-    elif table.counts.sum() * table.codes.shape[1] > MAX_CODES:
-        raise LimitError(f"{path} stands for too many clients for one transcript. Split it")
-    else:
-        rows = np.repeat(np.arange(len(table.codes)), table.counts)
-    return Table(table.codes[generator().permutation(rows)])
+        return one_row_each(table.ids)
+    rows = np.arange(len(table.codes))
+    if table.counts is not None:
+        if table.counts.sum() * table.codes.shape[1] > MAX_CODES:
+            raise LimitError(f"{path} stands for too many clients for one transcript. Split it")
+        rows = rows.repeat(table.counts)
+    generator().shuffle(rows)
+    return rows

@@ -1,6 +1,7 @@
 """A client's memory of what it has sent, so that an unchanged value costs no more privacy."""
 
 import hashlib
+from itertools import count, repeat
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,8 @@ _ID_BYTES = 16
 def remembered(folder: PathLike, randomizer: Randomizer, codes: Ints, ids: Array | None) -> Array:
     """A message for each person: the one that they sent before for this value, or else a new one.
 
-    New messages are on disk before they are returned. A damaged memo is an error, since starting
-    afresh would spend privacy unnoticed.
+    No id may come twice. New messages are on disk before they are returned. A damaged memo is an
+    error, since starting afresh would spend privacy unnoticed.
     """
     if ids is None and len(codes) > 1:
         raise InputError("a memo needs an id column, unless the table has one row")
@@ -39,11 +40,9 @@ def remembered(folder: PathLike, randomizer: Randomizer, codes: Ints, ids: Array
                 header, data = opened.header, opened.payload()
                 keys = read_array(header["keys"], data)
                 messages = read_array(header["messages"], data, keys.nbytes)
-        both = np.vstack([keys, wanted])
-        rows = both.view(f"V{both.shape[1]}").ravel()
-        _, first, places = np.unique(rows, return_index=True, return_inverse=True)
-        sources = first[places[len(keys) :]]
-        if (new := sources >= len(keys)).any():
+        known = dict(zip(_rows(keys), count()))
+        sources = np.fromiter(map(known.get, _rows(wanted), repeat(-1)), np.int64, len(wanted))
+        if (new := sources < 0).any():
             sources[new] = len(keys) + np.arange(new.sum())
             keys = np.vstack([keys, wanted[new]])
             messages = np.concatenate([messages, randomizer.randomize_codes(codes[new]).messages])
@@ -55,10 +54,15 @@ def remembered(folder: PathLike, randomizer: Randomizer, codes: Ints, ids: Array
     return messages[sources]
 
 
+def _rows(keys: Array) -> list[bytes]:
+    rows: list[bytes] = keys.view(f"V{keys.shape[1]}").ravel().tolist()
+    return rows
+
+
 def _keys(codes: Ints, ids: list[str]) -> Array:
     """A row of bytes for each person and value."""
     hashes = b"".join(
-        hashlib.blake2b(str(each).encode(), digest_size=_ID_BYTES).digest() for each in ids
+        [hashlib.blake2b(each.encode(), digest_size=_ID_BYTES).digest() for each in ids]
     )
     people = np.frombuffer(hashes, np.uint8).reshape(len(ids), _ID_BYTES)
     return np.hstack([people, np.ascontiguousarray(codes, "<i8").view(np.uint8)])

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 import tracemalloc
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 
 import ldpsim
 from ldpsim import FormatError, InputError, workloads
+from ldpsim.deploy.collector import conclude
 from ldpsim.scenario.deployment import save_design
 from ldpsim.scenario.tasks import read_task
 from tests.scenarios import ldpsim_command, write_scenario
@@ -50,6 +52,18 @@ def test_the_three_commands_cover_the_truth(tmp_path):
     assert " ".join(found) == "query estimate low high"
     assert ((found["low"] <= truth) & (truth <= found["high"])).all()
     assert (found["high"] - found["low"])[:8].max() < 0.1
+
+
+def test_a_query_that_two_entries_ask_has_one_row():
+    x = ldpsim.Integers("x", 0, 2)
+    entries = [workloads.histogram(x), workloads.all_ranges(x), *[workloads.quantiles(x)] * 2]
+    entries += [workloads.from_matrix([row], x) for row in ([1, 0, 1], [0, 2, 1])]
+    protocol = ldpsim.design(workloads.stack(entries), 1.0, "gamma2")
+    tally = protocol.aggregator.tally(protocol.randomizer.randomize([0, 1, 2] * 99, rng=0))
+    rows = Counter(conclude(protocol, tally)[0]["query"])
+    # The two matrices ask different things under one name.
+    assert rows.pop("query 0") == 2
+    assert (len(rows), set(rows.values())) == (6 + 3 + 1, {1})
 
 
 def test_design_refuses_a_drafted_attribute(tmp_path):

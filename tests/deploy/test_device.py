@@ -92,6 +92,14 @@ def test_a_memo_repeats_messages_until_the_value_changes(folder):
         send(folder, "noisy", "age\n20\n21\n", memo="memo")
 
 
+def test_a_memo_does_not_keep_the_order_of_a_sorted_table(folder):
+    rows = "".join(f"{person},{20 + person // 100}\n" for person in range(200))
+    for _ in range(2):
+        sent = send(folder, "clear", "who,age\n" + rows, form=TableForm(id="who"), memo="memo")
+        assert sent.sum() == 100
+        assert 20 < sent[:100].sum() < 80  # p < 1e-15
+
+
 def _messages(_):
     return _RANDOMIZER.randomize([20] * 64).messages.tobytes()
 
@@ -117,6 +125,7 @@ def test_the_client_loads_no_server_code(folder):
         "cvxpy",
         "matplotlib",
         "scipy",
+        "pandas",
         "ldpsim.server",
         "ldpsim.protocols",
         "ldpsim.norms",
