@@ -15,6 +15,7 @@ from ldpsim import checks
 from ldpsim.arrays import Floats
 from ldpsim.errors import InputError, LimitError
 from ldpsim.inference.bits import bits_at
+from ldpsim.inference.clients import DrawnClients, RealClients
 from ldpsim.inference.families import Family, Gaussian, Range
 from ldpsim.inference.laws import as_records
 from ldpsim.inference.noisy_search import ROUNDS
@@ -27,8 +28,9 @@ from ldpsim.inference.plans import (
     central_plan,
     local_plan,
 )
+from ldpsim.inference.samples import Sample
 from ldpsim.inference.simple import epsilon_under
-from ldpsim.inference.sources import Curator, DrawnClients, RealClients, Sample, Source
+from ldpsim.inference.sources import Curator, Source
 from ldpsim.populations.population import check_clients
 from ldpsim.randomness import Rng, generator, noise_generator
 
@@ -69,7 +71,9 @@ class Estimator:
             return float(self._run(RealClients(values, bits_at(self.epsilon), rng), plan)[0])
         if self.trust == "none":
             return float(self.family.with_mean(values.mean(keepdims=True), self.within)[0])
-        return float(self._central([Sample(*np.unique(values, return_counts=True))], plan, rng)[0])
+        few = self.family.spacing > 0
+        sample = Sample(*np.unique(values, return_counts=True)) if few else Sample.of(values)
+        return float(self._central([sample], plan, rng)[0])
 
     def simulate(
         self,
@@ -100,7 +104,7 @@ class Estimator:
                 samples = [Sample(values, row) for row in rng.multinomial(count, masses, size)]
             else:
                 drawn = truth.statistic(law.rvs((size, count), random_state=rng))
-                samples = [Sample(row, np.broadcast_to(1.0, count)) for row in np.sort(drawn)]
+                samples = [Sample(row) for row in np.sort(drawn)]
             found.append(self._central(samples, plan, rng))
         return np.concatenate(found)
 
@@ -121,8 +125,7 @@ class Estimator:
             return thetas[Curator(samples, self.epsilon, rng).select(cuts, shares, plan.final)]
         if self.trust == "central":
             return self._run(Curator(samples, self.epsilon, rng), plan)
-        means = [each.values @ each.counts / each.counts.sum() for each in samples]
-        return self.family.with_mean(np.array(means), self.within)
+        return self.family.with_mean(np.array([each.mean for each in samples]), self.within)
 
     def _run(self, source: Source, plan: Plan) -> Floats:
         family, within = self.family, self.within

@@ -84,9 +84,11 @@ class Family(ABC):
         return mean.clip(*within)
 
     def cells(self, theta: float, count: int) -> tuple[Floats, Floats]:
-        """Values of T with their masses: exact if T is discrete, and else about `count`."""
+        """Rising values of T with their masses: exact if T is discrete, and else about `count`."""
         values, masses = as_law("the family", self.at(theta)).cells(count)
-        return self.statistic(values), masses
+        values = self.statistic(values)
+        order = np.argsort(values, kind="stable")
+        return values[order], masses[order]
 
     def checked(self, within: Any) -> Range:
         """A declared range of θ, or else the family's own limits."""

@@ -1,9 +1,9 @@
 """A one-parameter family of your own, worked out numerically."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,38 @@ from ldpsim.inference.grids import LARGEST
 from ldpsim.inference.laws import CELLS, Atoms, as_law
 
 _CHECKED = 9
+# A solution is interpolated where the mean rises by this many deviations, nearly in a line. That is
+# off by a few millionths of a deviation, which is less than the cells are.
+_CLOSE, _BEND = 1 / 128, 1e-3
+_KEPT_CELLS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    """The distribution of T at one θ."""
+
+    values: Floats
+    masses: Floats
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.values @ self.masses)
+
+    @cached_property
+    def deviation(self) -> float:
+        return float(np.sqrt((self.values - self.mean) ** 2 @ self.masses))
+
+    def above(self, cut: Floats) -> Floats:
+        return np.append(self.masses[::-1].cumsum()[::-1], 0)[
+            self.values.searchsorted(cut, "right")
+        ]
+
+    def excess(self, cut: Floats) -> Floats:
+        return np.asarray(np.maximum(self.values - cut[..., None], 0) @ self.masses)
+
+    def share(self, low: Floats, high: Floats) -> Floats:
+        places = (self.values - low[..., None]) / (high - low)[..., None]
+        return np.asarray(places.clip(0, 1) @ self.masses)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,42 +73,72 @@ class OwnFamily(Family):
     @cached_property
     def support(self) -> Range:  # type: ignore[override]
         """A discrete T has an end where both ends of the range agree on one."""
-        first, last = (self.cells(theta, CELLS)[0] for theta in self.limits)
+        first, last = (self._cells(theta).values for theta in self.limits)
         low = first.min() if self.spacing and first.min() == last.min() else -LARGEST
         return float(low), LARGEST
 
     def mean(self, theta: Numbers) -> Numbers:
-        return self._expected(lambda values: values, theta)
+        return self._each(attrgetter("mean"), theta)
 
     def deviation(self, theta: Numbers) -> Numbers:
-        return np.sqrt(self._expected(lambda t, mean: (t - mean) ** 2, theta, self.mean(theta)))
+        return self._each(attrgetter("deviation"), theta)
 
     def above(self, theta: Numbers, cut: Numbers) -> Numbers:
-        return self._expected(np.greater, theta, cut)
+        return self._each(_Cells.above, theta, cut)
 
     def excess(self, theta: Numbers, cut: Numbers) -> Numbers:
-        return self._expected(lambda values, cut: np.maximum(values - cut, 0), theta, cut)
+        return self._each(_Cells.excess, theta, cut)
 
     def share(self, theta: Numbers, low: Numbers, high: Numbers) -> Numbers:
-        return self._expected(lambda t, a, b: ((t - a) / (b - a)).clip(0, 1), theta, low, high)
+        return self._each(_Cells.share, theta, low, high)
 
     def with_share(self, share: Floats, low: Floats, high: Floats, within: Range) -> Floats:
-        cases = zip(share, low, high, strict=True)
-        return np.array([_solve(self.share, within, *case) for case in cases])
+        shares = (partial(_Cells.share, low=a, high=b) for a, b in zip(low, high, strict=True))
+        return np.array([self._solve(*case, within) for case in zip(shares, share, strict=True)])
 
     def with_mean(self, mean: Floats, within: Range) -> Floats:
-        return np.array([_solve(self.mean, within, each) for each in mean])
+        return np.array([self._solve(attrgetter("mean"), each, within) for each in mean])
 
     def _fit(self, records: Floats) -> Any:
         return True
 
-    def _expected(self, function: Callable[..., Any], theta: Numbers, *given: Numbers) -> Numbers:
+    @cached_property
+    def _kept(self) -> dict[float, _Cells]:
+        return {}
+
+    def _cells(self, theta: float) -> _Cells:
+        """Freezing a scipy distribution is slow, so the cells at recent θ are kept."""
+        if (cells := self._kept.get(theta)) is None:
+            cells = _Cells(*self.cells(theta, CELLS))
+            if len(self._kept) > max(_KEPT_CELLS // max(len(cells.values), CELLS), 64):
+                self._kept.clear()
+            self._kept[theta] = cells
+        return cells
+
+    def _each(self, function: Callable[..., Any], theta: Numbers, *given: Numbers) -> Numbers:
         thetas, *columns = np.broadcast_arrays(theta, *given)
         found = np.empty(thetas.shape)
         for each in np.unique(thetas):
-            (values, masses), chosen = _cells(self, float(each)), thetas == each
-            found[chosen] = function(values, *(c[chosen][:, None] for c in columns)) @ masses
+            chosen = thetas == each
+            found[chosen] = function(self._cells(float(each)), *(c[chosen] for c in columns))
         return found[()]
+
+    def _solve(self, rising: Callable[[_Cells], Any], target: float, within: Range) -> float:
+        """By bisection, since it comes back to the same θ in every search, where others do not."""
+        low, high = within
+        lower, upper = self._cells(low), self._cells(high)
+        if not rising(lower) < target < rising(upper):
+            return low if target <= rising(lower) else high
+        straight = False
+        while not straight and low < (middle := (low + high) / 2) < high:
+            cells, rise = self._cells(middle), upper.mean - lower.mean
+            bend = abs(cells.mean - lower.mean - rise / 2)
+            straight = rise <= _CLOSE * cells.deviation and bend <= _BEND * rise
+            if rising(cells) < target:
+                low, lower = middle, cells
+            else:
+                high, upper = middle, cells
+        return float(np.interp(target, [rising(lower), rising(upper)], [low, high]))
 
 
 def exponential_family(
@@ -106,21 +168,3 @@ def exponential_family(
             "the statistic's mean must be finite, and rise with θ. If it falls, negate it"
         )
     return family
-
-
-@lru_cache(maxsize=32)
-def _cells(family: OwnFamily, theta: float) -> tuple[Floats, Floats]:
-    """Freezing a scipy distribution is slow, and a search comes back to the same θ."""
-    return family.cells(theta, CELLS)
-
-
-def _solve(rising: Callable[..., float], within: Range, target: float, *given: float) -> float:
-    from scipy.optimize import brentq
-
-    def surplus(theta: float) -> float:
-        return float(rising(theta, *given) - target)
-
-    low, high = within
-    if surplus(low) >= 0 or surplus(high) <= 0:
-        return low if surplus(low) >= 0 else high
-    return float(brentq(surplus, low, high, xtol=math.ulp(high - low), rtol=1e-9, maxiter=200))

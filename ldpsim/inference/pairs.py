@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ldpsim.arrays import Floats
+from ldpsim.domain.cells import factorize
 from ldpsim.errors import InputError
 from ldpsim.inference.laws import CELLS, Atoms, Density, Law, as_law
 
@@ -46,9 +47,14 @@ class Pair:
 
     def log_ratios_at(self, records: Floats) -> Floats:
         """ln(P/Q) of each record, which is 0 outside both supports."""
+        places: Any = ...
         with np.errstate(invalid="ignore"):
+            # Counts repeat, and scipy is slow to give a probability.
+            if isinstance(self.p, Atoms) and ((whole := records.astype(np.int64)) == records).all():
+                distinct, places = factorize(whole)
+                records = np.array(distinct, float)
             ratios = self.p.log_density(records) - self.q.log_density(records)
-        return np.where(np.isnan(ratios), 0.0, ratios)
+        return np.asarray(np.where(np.isnan(ratios), 0.0, ratios)[places])
 
     @property
     def total_variation(self) -> float:

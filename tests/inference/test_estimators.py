@@ -130,6 +130,15 @@ def test_a_family_of_your_own(distribution, within, statistic, theta, epsilon, t
     assert rmse(estimates, theta) < 4 * local_rate(family, theta, 20_000, epsilon, trust)
 
 
+@pytest.mark.parametrize("theta", [2e-3, 0.7, 3e4])
+def test_your_own_family_solves_for_theta_to_a_hundred_thousandth(theta):
+    family = exponential_family(lambda sigma: stats.norm(0, sigma), (1e-3, 1e6), np.square)
+    window, thetas = np.array([[0.2], [3.0]]) * theta**2, np.array([theta])
+    by_share = family.with_share(family.share(thetas, *window), *window, family.limits)
+    by_mean = family.with_mean(thetas**2, family.limits)
+    assert [*by_share, *by_mean] == pytest.approx([theta] * 2, rel=1e-5)
+
+
 @pytest.mark.parametrize(
     ("family", "value"), [(gaussian(), 42.0), (gaussian(1), 0.0), (poisson(), 0), (bernoulli(), 1)]
 )

@@ -9,8 +9,10 @@ from scipy import special, stats
 from ldpsim import PrivacyError
 from ldpsim.inference import bernoulli, estimator, gaussian, poisson, sources
 from ldpsim.inference.bits import Bits, bits_at
+from ldpsim.inference.clients import RealClients
 from ldpsim.inference.grids import Doubles, Even
-from ldpsim.inference.sources import Curator, RealClients, Sample
+from ldpsim.inference.samples import Sample
+from ldpsim.inference.sources import Curator
 from tests.adaptive.weakened import weakened
 from tests.auditing import audited_epsilon
 
@@ -18,29 +20,36 @@ GRID = Even(0, 11, 1)
 
 
 def sample(*values):
-    return Sample(np.array(values, float), np.ones(len(values)))
+    return Sample.of(np.array(values, float))
 
 
-def scores_on_the_grid(data, around=None, depth=1):
-    _, lengths, scores = data.stretches(GRID, around, depth)
-    return scores.repeat(lengths)
+def scores_on_the_grid(data, depth=1):
+    return data.middle(GRID, depth).ceilings(np.arange(12), np.arange(1, 13))
 
 
+@pytest.mark.parametrize("slack", [1, 2.5])
 @pytest.mark.parametrize("depth", [0.3, 1, 2.5, 7, 99])
-def test_stretches_give_every_place_its_score(depth):
+def test_every_place_has_its_score_and_a_near_ceiling(depth, slack):
     rng, places = np.random.default_rng(0), np.arange(12)[:, None]
     for _ in range(100):
         values, counts = rng.integers(12, size=8), rng.geometric(0.4, 8) - 1
-        most = np.maximum((values < places) @ counts, (values > places) @ counts)
-        found = scores_on_the_grid(Sample(1.0 * values, counts), depth=depth)
-        assert found.tolist() == (-np.minimum(most, counts.sum() / 2 + depth)).tolist()
+        most, half = (
+            np.maximum((values < places) @ counts, (values > places) @ counts),
+            counts.sum() / 2,
+        )
+        data = Sample.of(1.0 * values, counts)
+        found = scores_on_the_grid(data, depth)
+        assert found.tolist() == (-most.clip(half - depth, half + depth)).tolist()
+        edges = data.middle(GRID, depth).edges(slack)
+        ceilings = data.middle(GRID, depth).ceilings(edges[:-1], edges[1:]).repeat(np.diff(edges))
+        assert ((found <= ceilings) & (ceilings <= found + slack)).all()
 
 
 @pytest.mark.parametrize(
     "statistic",
     [
         scores_on_the_grid,
-        lambda data: scores_on_the_grid(data, around=3),
+        lambda data: scores_on_the_grid(data.distances(3)),
         lambda data: data.total(2, 2.5),
         lambda data: data.above(np.arange(12.0)),
     ],
@@ -54,7 +63,10 @@ def test_one_record_moves_each_statistic_by_at_most_one(statistic):
     assert max(moves) == pytest.approx(1)
 
 
-def test_the_median_is_the_exponential_mechanism_on_the_whole_grid():
+@pytest.mark.parametrize("slack", [sources._SLACK, 4])
+def test_the_median_is_the_exponential_mechanism_on_the_whole_grid(slack, monkeypatch):
+    """With a wide slack the grid is three stretches, and rejection does all the work."""
+    monkeypatch.setattr(sources, "_SLACK", slack)
     values, places = np.array([1, 1, 2, 2, 9]), np.arange(12)[:, None]
     chances = special.softmax(-np.maximum((values < places).sum(1), (values > places).sum(1)) / 2)
     drawn = Curator([sample(*values)] * 2000, 1, np.random.default_rng(0)).median(GRID, 1)
@@ -128,6 +140,17 @@ def test_no_client_is_asked_twice(monkeypatch):
     records = np.random.default_rng(0).normal(50, 4, 40_000)
     assert estimator(gaussian(), 1, "local").estimate(records, 0) == pytest.approx(50, abs=0.6)
     assert 39_900 < sum(sizes) <= 40_000
+
+
+def test_each_round_is_a_fair_choice_of_those_who_wait():
+    rng, rounds = np.random.default_rng(0), np.empty((3000, 7), int)
+    for found in rounds:
+        clients = RealClients(np.arange(7.0), bits_at(1), rng)
+        asked = [clients._next(size) for size in (2, 4, 1)]
+        assert sorted(np.concatenate(asked)) == list(range(7))
+        found[np.concatenate(asked).astype(int)] = [0, 0, 1, 1, 1, 1, 2]
+    for client in rounds.T:
+        assert stats.chisquare(np.bincount(client), np.array([2, 4, 1]) * 3000 / 7).pvalue > 1e-7
 
 
 @pytest.mark.parametrize(("sampled", "passes"), [(1, True), (1.2, False)])
