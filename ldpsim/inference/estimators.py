@@ -163,8 +163,8 @@ def estimator(
 
     Args:
         trust: "central", "local", or "none" for the plain maximum-likelihood estimate.
-        within: A public (low, high) for θ. Without it, a curator needs nε ≥ 1,000, and the
-            local model 1,000 clients at ε = 1, or about 3,400/ε² for a small ε.
+        within: A public (low, high) for θ. Without it, nε ≥ 1,000 is enough, except that
+            the local model needs at least 100 clients, and about 1,000/ε² below ε = 1.
         regime: For a curator, "high" or "low" privacy. "auto" is high where ε ≤ 1/√n.
 
     >>> from ldpsim.inference import poisson

@@ -34,6 +34,8 @@ _SCALE_NEEDS, _PILOT_NEEDS = 160, 200
 # What local steps need of n/v, for a client's variance v. The least is 1,000 clients at ε = 1.
 _LEAST_LOCALLY, _LOCATE_NEEDS, _LOCAL_SCALE_NEEDS = 854, 800, 1000
 _LEAST_TO_SEARCH, _MOST_SEARCHING = 40, 0.75
+# A double has 64 bits, and near the median an answer tells less than one.
+_FEWEST_BITS = 100
 
 
 @dataclass(frozen=True)
@@ -125,8 +127,7 @@ def local_plan(search: Search, records: int, epsilon: float) -> Plan:
 
     variance, steps = bits_at(epsilon).variance, search.grid.steps
     budget = records / variance
-    if not search.declared and budget < _LEAST_LOCALLY:
-        needs = math.ceil(_LEAST_LOCALLY * variance)
+    if not search.declared and records < (needs := _clients_to_search(variance, epsilon)):
         raise _refusal(search, f"{needs:,} clients at this ε, and there are {records:,}")
     if steps > SHORT:
         return _long_search(search, budget)
@@ -140,6 +141,13 @@ def local_plan(search: Search, records: int, epsilon: float) -> Plan:
     if (search.span + 2 * NARROW) ** 2 / budget <= best:
         return Plan("local", NARROW)
     return Plan("local", NARROW, float(parts[risks.argmin()]))
+
+
+def _clients_to_search(variance: float, epsilon: float) -> int:
+    """Answers that are nearly always true waste few rounds, but each is still only one bit."""
+    noisy = _LEAST_LOCALLY * variance
+    nearly_true = max(LEAST_UNDECLARED / epsilon, _FEWEST_BITS)
+    return math.ceil(min(noisy, nearly_true) if epsilon > 1 else noisy)
 
 
 def _long_search(search: Search, budget: float) -> Plan:

@@ -67,10 +67,13 @@ def test_too_few_records_need_a_declared_range(family):
         estimator(family, 1).estimate(np.ones(999))
     with pytest.raises(NotApplicableError, match=r"declared range.* clients"):
         estimator(family, 1, "local").estimate(np.ones(999))
+    for epsilon, needs in (0.5, 3560), (8, 125), (50, 100):
+        with pytest.raises(NotApplicableError, match=f"takes {needs:,} clients"):
+            estimator(family, epsilon, "local").plan(needs - 1)
 
 
 @pytest.mark.parametrize(("family", "truth", "theta"), UNDECLARED)
-@pytest.mark.parametrize(("count", "epsilon"), [(1000, 1), (250, 4)])
+@pytest.mark.parametrize(("count", "epsilon"), [(1000, 1), (250, 4), (125, 8), (100, 50)])
 def test_a_thousand_local_clients_need_nothing_declared(family, truth, theta, count, epsilon):
     estimates = estimator(family, epsilon, "local").simulate(theta, count, 100, 0, truth=truth)
     rate = local_rate(truth or family, theta, count, epsilon, "local")
@@ -137,6 +140,11 @@ def test_your_own_family_solves_for_theta_to_a_hundred_thousandth(theta):
     by_share = family.with_share(family.share(thetas, *window), *window, family.limits)
     by_mean = family.with_mean(thetas**2, family.limits)
     assert [*by_share, *by_mean] == pytest.approx([theta] * 2, rel=1e-5)
+
+
+def test_your_own_family_solves_for_the_log_odds_of_a_rare_event():
+    family = exponential_family(lambda t: np.exp([0, t]), (-30, 5))
+    assert family.with_mean(family.mean(np.array([-17.3])), (-30, 5)) == pytest.approx(-17.3, 1e-6)
 
 
 @pytest.mark.parametrize(

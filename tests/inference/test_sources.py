@@ -33,11 +33,8 @@ def test_every_place_has_its_score_and_a_near_ceiling(depth, slack):
     rng, places = np.random.default_rng(0), np.arange(12)[:, None]
     for _ in range(100):
         values, counts = rng.integers(12, size=8), rng.geometric(0.4, 8) - 1
-        most, half = (
-            np.maximum((values < places) @ counts, (values > places) @ counts),
-            counts.sum() / 2,
-        )
-        data = Sample.of(1.0 * values, counts)
+        most = np.maximum((values < places) @ counts, (values > places) @ counts)
+        data, half = Sample.of(1.0 * values, counts), counts.sum() / 2
         found = scores_on_the_grid(data, depth)
         assert found.tolist() == (-most.clip(half - depth, half + depth)).tolist()
         edges = data.middle(GRID, depth).edges(slack)
