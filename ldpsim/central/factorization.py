@@ -11,12 +11,13 @@ from ldpsim.cache import cached
 from ldpsim.central.direct import direct
 from ldpsim.central.linear import Linear
 from ldpsim.central.marginals.fourier import fourier
+from ldpsim.central.measured import Measured
 from ldpsim.central.mechanism import Request, risk
-from ldpsim.central.pairs import MAX_PAIRED_BINS, optimal_factors
+from ldpsim.central.pairs.search import MAX_PAIRED_BINS, optimal_factors
 from ldpsim.central.ranges.modules import FixedQueries
 from ldpsim.central.ranges.tree import best_tree
 from ldpsim.central.stacked import stacked
-from ldpsim.central.strategy import Identity, Matrix, Measured, Strategy
+from ldpsim.central.strategy import Identity, Matrix, Strategy
 from ldpsim.central.target import Target
 from ldpsim.errors import LimitError, NotApplicableError
 
@@ -58,9 +59,9 @@ def _candidates(request: Request) -> Iterator[Linear]:
             if not small and parts > 1:
                 return
     with suppress(LimitError, NotApplicableError):
-        target = Target.of(request)
-        yield Measured.of(request, Identity())
-        yield Measured.of(request, _strategy(target))
+        target, pools = Target.of(request).pooled()
+        for strategy in _strategies(target):
+            yield Measured.of(request, strategy, target.queries, pools)
 
 
 def _for_part(request: Request) -> Linear:
@@ -69,16 +70,20 @@ def _for_part(request: Request) -> Linear:
     return direct(request) if tables or len(request.workload) <= 2 else factorization(request)
 
 
-def _strategy(target: Target) -> Strategy:
+def _strategies(target: Target) -> Iterator[Strategy]:
+    yield Identity()
+    paired = target.size <= MAX_PAIRED_BINS and target.tractable
     if target.norm == 1:
-        return FixedQueries().strategy(target)
-    if target.size <= MAX_PAIRED_BINS and target.tractable:
-        matrix, decoder, _ = cached(optimal_factors, target)
+        yield FixedQueries().strategy(target)
+        # In L1 the Gaussian strategy costs about √rank times as much, which is little at low rank.
+        if paired and target.space.rank**2 <= 4 * target.size:
+            yield Matrix(*cached(optimal_factors, target)[:2])
+    elif paired:
+        yield Matrix(*cached(optimal_factors, target)[:2])
     elif len(target.weights) <= min(_MOST_ROWS, _MOST_ENTRIES // target.size):
-        matrix, decoder = cached(_by_norm, target)
+        yield Matrix(*cached(_by_norm, target))
     else:
-        return best_tree(target, tuned=True)
-    return Matrix(matrix, decoder)
+        yield best_tree(target, tuned=True)
 
 
 def _by_norm(target: Target) -> tuple[Floats, Floats]:

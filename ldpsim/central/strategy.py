@@ -1,20 +1,16 @@
 """Strategies: what to measure on a histogram, and how to infer the histogram from it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Self
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ldpsim.arrays import Floats, Ints
-from ldpsim.central.linear import Linear
 from ldpsim.central.mechanism import Calibration, Request
 from ldpsim.central.sensitivity import diameter
 from ldpsim.central.sums import SUM_ERROR, longest_column, weighted_sum
 from ldpsim.errors import LimitError
-from ldpsim.estimate import Estimate
-from ldpsim.populations import Population
 from ldpsim.workloads import Intervals, Queries
 from ldpsim.workloads.products import Boxes
 
@@ -183,32 +179,3 @@ class Matrix(Strategy):
     @cached_property
     def _table(self) -> Floats:
         return self._running @ self._running.T
-
-
-@dataclass(frozen=True, eq=False)
-class Measured(Linear):
-    """The matrix mechanism: noise on a strategy's measurements, then inference."""
-
-    strategy: Strategy
-
-    @classmethod
-    def of(cls, request: Request, strategy: Strategy) -> Self:
-        """The curator that spends the whole request on this strategy."""
-        strategy.check(request.workload.queries)
-        return cls(request.workload, strategy.noise(request), strategy)
-
-    def statistic(self, population: Population) -> Floats:
-        return self.strategy.measure(population.histogram().astype(float))
-
-    def estimate(self, noisy: Floats, clients: int) -> Estimate:
-        counts = self.strategy.infer(noisy, clients)
-        estimate = self._described(self.workload.queries.apply(counts) / clients, clients)
-        shares = partial(np.divide, counts, clients) if self.strategy.complete else None
-        return replace(estimate, histogram=shares)
-
-    @cached_property
-    def gains(self) -> Floats:
-        return self.strategy.variances(self.workload.queries)
-
-    def shared_gains(self, first: Ints, second: Ints) -> Floats:
-        return self.strategy.covariance(self.workload.queries, first, second)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
 
 from ldpsim.arrays import Floats, Ints
 from ldpsim.central.mechanism import Request, check_values, risk
+from ldpsim.central.space import RowSpace, row_space
 from ldpsim.central.strategy import MAX_BINS, Strategy
+from ldpsim.norms.merge import _distinct as distinct_rows
 from ldpsim.workloads import Dense, Intervals, Queries
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES
 
@@ -44,6 +47,11 @@ class Target:
         entries = len(self.weights) * self.size
         return isinstance(self.queries, Intervals) or entries <= MAX_DENSE_ENTRIES
 
+    @cached_property
+    def space(self) -> RowSpace:
+        """The coordinates that the answers depend on, for a tractable target."""
+        return row_space(self.queries)
+
     def risk(self, strategy: Strategy) -> float:
         """The objective, for noise whose standard deviation is the sensitivity."""
         variances = strategy.variances(self.queries) * strategy.sensitivity(self.norm) ** 2
@@ -55,17 +63,40 @@ class Target:
 
     def sample(self, most: int) -> Self:
         """The same target with a fixed random choice of its queries, to compare strategies fast."""
-        queries = self.queries
-        if not isinstance(queries, Intervals):
+        if not isinstance(self.queries, Intervals):
             most = min(most, max(_SAMPLED_ENTRIES // self.size, 8))
         if len(self.weights) <= most:
             return self
-        kept = np.random.default_rng(0).choice(len(self.weights), most, replace=False)
+        return self.only(np.random.default_rng(0).choice(len(self.weights), most, replace=False))
+
+    def only(self, kept: Ints) -> Self:
+        """The same target with some of its queries."""
+        queries = self.queries
         if isinstance(queries, Intervals):
             queries = Intervals(queries.starts[kept], queries.stops[kept], queries.size)
         else:
             queries = Dense(queries.rows(kept))
         return replace(self, queries=queries, weights=self.weights[kept])
+
+    def pooled(self) -> tuple[Self, Ints | None]:
+        """The target on pools of bins that no query tells apart, and each bin's pool.
+
+        Unless that saves a quarter of the bins, they stay as they are, and give a histogram.
+        """
+        queries = self.queries
+        pools: Ints
+        if isinstance(queries, Intervals):
+            firsts = np.unique(np.concatenate([[0, self.size], queries.starts, queries.stops]))[:-1]
+            pools = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=self.size))
+        elif self.tractable:
+            firsts, pools = distinct_rows([queries.rows().T])
+        else:
+            return self, None
+        if 4 * len(firsts) > 3 * self.size:
+            return self, None
+        if isinstance(queries, Intervals):
+            return self.grouped(np.append(firsts, self.size)), pools
+        return replace(self, queries=Dense(queries.columns(firsts))), pools
 
     def grouped(self, edges: Ints) -> Self:
         """The target on the groups of bins between `edges`. A range takes each group it meets."""
@@ -76,14 +107,3 @@ class Target:
         else:
             queries = Dense(np.add.reduceat(queries.rows(), edges[:-1], axis=1) / np.diff(edges))
         return replace(self, queries=queries)
-
-    def gram(self, attention: Floats) -> Floats:
-        """Wᵀ diag(attention · weights²) W."""
-        queries, size, scale = self.queries, self.size, attention * self.weights**2
-        if not isinstance(queries, Intervals):
-            scaled = queries.rows() * np.sqrt(scale)[:, None]
-            return np.asarray(scaled.T @ scaled)
-        # A range holds bins i ≤ j if it starts at or before i and ends at or after j.
-        ends = np.bincount(queries.starts * size + queries.stops - 1, scale, size * size)
-        upper = np.triu(ends.reshape(size, size)[:, ::-1].cumsum(axis=1).cumsum(axis=0)[:, ::-1])
-        return np.asarray(upper + np.triu(upper, 1).T, float)

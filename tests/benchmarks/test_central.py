@@ -7,9 +7,9 @@ from ldpsim import Population, central, norms, populations, workloads
 from ldpsim.cache import cached
 from ldpsim.central.mechanism import Request
 from ldpsim.central.noise import gaussian_multiplier
-from ldpsim.central.pairs import optimal_factors
-from ldpsim.central.ranges.gram import Gram
-from ldpsim.central.ranges.optimised import descend, starting_rows
+from ldpsim.central.pairs.search import optimal_factors
+from ldpsim.central.ranges import losses
+from ldpsim.central.ranges.optimised import starting_rows
 from ldpsim.central.target import Target
 from tests.benchmarks.timing import cpu_seconds
 
@@ -52,10 +52,8 @@ def test_the_gaussian_factorization_is_optimal_at_1024_bins():
 def test_the_pure_strategy_matches_hdmm(size, hdmm):
     workload = workloads.prefix(size)
     gram = workload.matrix.T @ workload.matrix / size
-    values = [
-        descend(Gram.of_matrix(gram), start, 500, known_total=False)[1]
-        for start in starting_rows(size)
-    ]
+    loss = losses.fixed(gram.diagonal(), lambda rows: rows @ gram)
+    values = [losses.descend(loss, s, 500, known_total=False)[1] for s in starting_rows(size)]
     added = (2 * min(values)) ** 0.5
     seconds, mechanism = cpu_seconds(
         lambda: central.design(workload, 1, "optimised", objective="total")

@@ -2,14 +2,17 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 from ldpsim import Domain, Integers, Population, central, norms, workloads
 from ldpsim.central import factorization
 from ldpsim.central.marginals.fourier import fourier
 from ldpsim.central.mechanism import Request
 from ldpsim.central.noise import gaussian_multiplier
-from ldpsim.central.ranges.gram import Gram
-from ldpsim.central.ranges.optimised import descend, starting_rows
+from ldpsim.central.pairs.search import optimal_factors
+from ldpsim.central.ranges import losses
+from ldpsim.central.ranges.augmented import Augmented
+from ldpsim.central.ranges.optimised import starting_rows
 from ldpsim.central.stacked import stacked
 from ldpsim.central.target import Target
 
@@ -63,10 +66,9 @@ def test_the_optimum_for_adding_a_record(size, published):
 @pytest.mark.parametrize(("size", "published"), [(64, 5.32), (256, 7.41)])
 def test_the_pure_strategy_matches_hdmm(size, published):
     matrix = workloads.prefix(size).matrix
-    found = [
-        descend(Gram.of_matrix(matrix.T @ matrix / size), s, 200, known_total=False)
-        for s in starting_rows(size)
-    ]
+    gram = matrix.T @ matrix / size
+    loss = losses.fixed(gram.diagonal(), lambda rows: rows @ gram)
+    found = [losses.descend(loss, start, 200, known_total=False) for start in starting_rows(size)]
     assert (2 * min(value for _, value in found)) ** 0.5 < 1.02 * published
     # A replacement is a removal and an addition, but the public total wins much of that back.
     mechanism = central.design(workloads.prefix(size), 1, "factorization", objective="total")
@@ -159,14 +161,82 @@ def test_rectangles_too_many_to_write_out_still_get_a_strategy(delta):
     assert central.design(workload, 1, delta=delta).rmse(1) < 0.2 * plain.rmse(1)
 
 
+def low_rank(queries, rank, size):
+    rng = np.random.default_rng(0)
+    return workloads.from_matrix(rng.normal(size=(queries, rank)) @ rng.normal(size=(rank, size)))
+
+
+@pytest.mark.parametrize("power", [1, 16])
 @pytest.mark.parametrize(
     "workload",
-    [workloads.prefix(70), workloads.all_ranges(9), workloads.from_matrix(np.tri(2, 9, 3))],
+    [
+        workloads.stack([workloads.prefix(140), workloads.histogram(140)], [1, 3]),
+        workloads.all_ranges(9),
+        low_rank(8, 2, 9),
+        low_rank(8, 7, 9),
+    ],
     ids=repr,
 )
-def test_each_form_of_the_gram_matrix_multiplies_alike(workload):
+def test_each_form_of_a_loss_is_the_norm_of_the_variances_with_its_gradient(
+    workload, power, monkeypatch
+):
+    """The entries are scaled to a reach of 1, as the soft maximum scales them."""
+    if not isinstance(workload.queries, workloads.Intervals):
+        centred = workload.matrix - workload.matrix.mean(axis=1, keepdims=True)
+        workload = workloads.from_matrix(centred / abs(centred).max())
     target, rng = Target.of(Request(workload, 1)), np.random.default_rng(0)
-    attention, rows = rng.random(len(workload)), rng.random((3, target.size))
-    gram, dense = Gram.of(target, attention), workload.matrix.T * attention @ workload.matrix
-    assert gram.diagonal == pytest.approx(dense.diagonal())
-    assert gram.times(rows) == pytest.approx(rows @ dense)
+    loss = losses.total(target) if power == 1 else losses.soft_maximum(target, power)
+    extra, nudge = rng.random((3, target.size)), 1e-5 * rng.normal(size=3 * target.size)
+
+    def check(function, start, *_):
+        value, gradient = function(start)
+        rise = function(start + nudge)[0] - function(start - nudge)[0]
+        assert rise == pytest.approx(2 * gradient @ nudge, rel=1e-4)
+        return start, value
+
+    monkeypatch.setattr(losses, "minimize_in_box", check)
+    variances = Augmented(extra).variances(target.queries) * target.weights**2
+    assert losses.descend(loss, extra, 1)[1] == pytest.approx(np.linalg.norm(variances, power))
+
+
+@pytest.mark.parametrize("objective", ["max", "total"])
+@pytest.mark.parametrize(
+    "workload",
+    [
+        low_rank(30, 3, 400),
+        low_rank(9, 9, 300),
+        workloads.from_matrix(np.random.default_rng(0).standard_cauchy((20, 40))),
+        workloads.from_matrix(np.random.default_rng(0).random((40, 40)) < 0.03),
+        workloads.ranges(30, [(start, start + 4) for start in range(20)]),
+    ],
+    ids=repr,
+)
+def test_the_bound_certifies_the_strategy_on_every_pair_of_columns(workload, objective):
+    target = Target.of(Request(workload, 1, 1e-6, objective))
+    matrix, decoder, lower = optimal_factors(target)
+    rows = workload.matrix
+    rebuilt = rows @ decoder @ matrix
+    assert rebuilt - rebuilt[:, :1] == pytest.approx(rows - rows[:, :1], abs=1e-8)
+    variances = ((rows @ decoder) ** 2).sum(axis=1) * pdist(matrix.T).max() ** 2
+    assert 1 <= (variances.max() if objective == "max" else variances.mean()) ** 0.5 / lower < 1.001
+
+
+@pytest.mark.parametrize("delta", [None, 1e-6])
+@pytest.mark.parametrize("written", [False, True])
+def test_values_that_no_query_tells_apart_cost_nothing(written, delta):
+    ends = np.array([(0, 3), (1, 5), (2, 8), (4, 6), (5, 9), (7, 10), (3, 12), (6, 11)])
+    coarse, fine = (workloads.ranges(12 * k, (k * ends - [0, 1]).tolist()) for k in (1, 500))
+    fine = workloads.from_matrix(fine.matrix) if written else fine
+    small, large = (central.design(each, 1, delta=delta) for each in (coarse, fine))
+    assert large.rmse(1) == pytest.approx(small.rmse(1), rel=0.02)
+    data = Population.of(fine.domain, [0, 499, 500, 3333, 5999])
+    exact = large.curator.estimate(large.curator.statistic(data), 5)
+    assert exact.values == pytest.approx(fine.answer(data))
+    assert exact.histogram is None
+
+
+def test_a_low_rank_is_measured_in_its_own_dimension_without_delta_too():
+    workload = low_rank(30, 3, 200)
+    best, by_bins = (central.design(workload, 1, name) for name in ("factorization", "optimised"))
+    assert best.curator.strategy.entries == 3
+    assert best.rmse(1) < 0.9 * by_bins.rmse(1)

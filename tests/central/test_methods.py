@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import ldpsim
 from ldpsim import Population, central, workloads
 from ldpsim.central import sensitivity
+from ldpsim.central.measured import Measured
 from ldpsim.central.sensitivity import diameter
-from ldpsim.central.strategy import Measured
 from ldpsim.errors import InputError, LimitError, NotApplicableError
 
 RNG = np.random.default_rng(0)

@@ -7,6 +7,7 @@ from scipy.spatial.distance import pdist
 from ldpsim import central, populations, workloads
 from ldpsim.central import EachBin, FixedQueries, Hierarchical, Smoothing, Wavelet
 from ldpsim.central.ranges import grouping
+from ldpsim.central.ranges.augmented import Augmented
 from ldpsim.central.ranges.deviation import absolute_deviations
 from ldpsim.central.ranges.hierarchy import family_sums
 from ldpsim.central.ranges.smoothing import squared_cost
@@ -69,6 +70,23 @@ def test_uneven_hierarchies_have_exact_sensitivity_and_variance(size):
         truth = (queries.apply(responses.T) ** 2).sum(axis=1)
         assert strategy.variances(queries) == pytest.approx(truth)
         assert strategy.variances(workloads.Dense(queries.rows())) == pytest.approx(truth)
+
+
+@pytest.mark.parametrize("weight", [0, 1, 100])
+def test_a_p_identity_strategy_is_least_squares_with_exact_sensitivity(weight):
+    extra = weight * np.random.default_rng(0).random((3, 11)) * [[1], [0], [1]]
+    strategy, queries = Augmented(extra), workloads.all_ranges(11).queries
+    columns = np.array([strategy.measure(one) for one in np.eye(11)])
+    assert strategy.sensitivity(1) == pytest.approx(pdist(columns, "cityblock").max(), rel=1e-14)
+    assert pdist(columns, "hamming").max() * columns.shape[1] <= strategy.entries + 1e-9
+    assert np.array([strategy.infer(each, 1) for each in columns]) == pytest.approx(
+        np.eye(11), abs=1e-10
+    )
+    responses = np.array([strategy.infer(one, 0) for one in np.eye(14)])
+    assert responses == pytest.approx(np.linalg.pinv(columns - columns.mean(axis=0), 1e-12))
+    truth = (queries.apply(responses.T) ** 2).sum(axis=1)
+    for form in queries, workloads.Dense(queries.rows()):
+        assert strategy.variances(form) == pytest.approx(truth, abs=1e-8)
 
 
 def test_constrained_inference_is_least_squares():

@@ -1,50 +1,26 @@
-"""A strategy optimised for pure ε, in the p-Identity family of HDMM (McKenna and others).
-
-It measures each bin and a few rows Θ ≥ 0, with every column scaled to an L1 norm of 1. With
-s = 1 + Σ Θ by column, the counts' covariance is S(I − BᵀK⁻¹B)S, where B = Θ and K = I + BBᵀ. A
-public total is one more row s of B, which has no 1 on K's diagonal, since it has no noise.
-"""
+"""The search for a p-Identity strategy for pure ε. The loss is not convex, so it starts often."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from ldpsim.arrays import Floats
 from ldpsim.cache import cached
-from ldpsim.central.mechanism import risk
-from ldpsim.central.ranges.gram import Gram
-from ldpsim.central.strategy import Matrix, squares_times
+from ldpsim.central.ranges import losses
+from ldpsim.central.ranges.augmented import Augmented
 from ldpsim.central.target import Target
-from ldpsim.workloads import Queries
 
 MAX_OPTIMISED_BINS = 2048
-_REWEIGHTINGS = 8
+# The largest variance is approached by these norms in turn, on this many queries for each bin.
+_POWERS = (16, 64, 256)
+_QUERIES_A_BIN = 4
 
 
-def optimised_strategy(target: Target, *, quick: bool = False) -> Matrix:
+def optimised_strategy(target: Target, *, quick: bool = False) -> Augmented:
     """The strategy that the search ends on. A `quick` one is short, and is not kept on disk."""
-    (extra,) = _search(target, 40) if quick else cached(_search, target, 400)
-    return _strategy(extra)
-
-
-def descend(gram: Gram, start: Floats, steps: int, *, known_total: bool) -> tuple[Floats, float]:
-    """Rows Θ that lower tr(gram · covariance) from `start`, and the value that they reach."""
-    from scipy.optimize import Bounds, minimize
-
-    scale = float(gram.diagonal.sum()) or 1.0
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        extra = flat.reshape(start.shape)
-        s, B, H = _covariance(extra, known_total=known_total)
-        HC = gram.times(H * s) * s
-        diagonal = gram.diagonal * s * s - np.vecdot(HC.T, B.T)
-        by_row = 2 * ((HC @ B.T) @ H - HC)
-        by_scale = 2 * diagonal / s + (by_row[-1] if known_total else 0)
-        return diagonal.sum() / scale, (by_row[: len(start)] + by_scale).ravel() / scale
-
-    options = {"maxiter": steps, "maxcor": 5, "gtol": 0, "ftol": 1e-9}
-    found = minimize(loss, start.ravel(), jac=True, bounds=Bounds(0, 100), options=options)
-    return found.x.reshape(start.shape), float(found.fun * scale)
+    (extra,) = _search(target, 10) if quick else cached(_search, target, 100)
+    return Augmented(extra)
 
 
 def starting_rows(size: int) -> list[Floats]:
@@ -56,58 +32,49 @@ def starting_rows(size: int) -> list[Floats]:
 
 
 def _search(target: Target, steps: int) -> tuple[Floats]:
-    attention = np.ones(len(target.weights))
-    gram, starts = Gram.of(target, attention), starting_rows(target.size)
-    extra = _best_descent(gram, [*starts, _own_rows(target, attention)], steps // 4)
-    extra = _best_descent(gram, [extra], steps)
+    # A row for each sign of each direction that the queries see is enough.
+    most = 2 * max(target.space.rank, 1)
+    loss, (blocks, random) = losses.total(target), starting_rows(target.size)
+    extra = _best(loss, [blocks, random[:most], *_own_rows(target, target.weights, most)], steps)
     if target.objective == "total":
-        return (extra,)
-    best, least = extra, np.inf
-    for remaining in range(min(_REWEIGHTINGS, steps // 20), -1, -1):
-        variances = _variances(extra, target.queries)
-        if (largest := risk(variances, target.weights, "max")) < least:
-            best, least = extra, largest
-        # Where every query is as bad as the worst, no weight would move.
-        if largest <= 1.001 * risk(variances, target.weights, "total"):
-            break
-        if remaining:
-            attention *= variances * target.weights**2 / largest
-            # No descent leaves Θ = 0, so a fresh start runs beside the old one.
-            starts = [extra, _own_rows(target, attention)]
-            extra = _best_descent(Gram.of(target, attention), starts, steps // 8)
+        return (losses.descend(loss, extra, 4 * steps)[0],)
+    best, variances = extra, _variances(target, extra)
+    least, rng = variances.max(), np.random.default_rng(0)
+    for power in _POWERS:
+        loss = losses.soft_maximum(_worst_and_others(target, variances, rng), power)
+        if power == _POWERS[0]:
+            # No descent leaves Θ = 0, so fresh starts run beside the old one.
+            extra = _best(loss, [extra, blocks, *_own_rows(target, variances, most)], steps // 2)
+        extra, _ = losses.descend(loss, extra, steps)
+        if (variances := _variances(target, extra)).max() < least:
+            best, least = extra, variances.max()
     return (best,)
 
 
-def _covariance(extra: Floats, *, known_total: bool) -> tuple[Floats, Floats, Floats]:
-    """s, B and K⁻¹B."""
-    s = 1 + extra.sum(axis=0)
-    B = np.vstack([extra, s]) if known_total else extra
-    return s, B, np.linalg.inv(B @ B.T + np.diag(np.arange(len(B)) < len(extra))) @ B
+def _best(loss: losses.Loss, starts: Iterable[Floats], steps: int) -> Floats:
+    return min((losses.descend(loss, start, steps) for start in starts), key=lambda e: e[1])[0]
 
 
-def _variances(extra: Floats, queries: Queries) -> Floats:
-    s, B, H = _covariance(extra, known_total=True)
-    explained = sum(queries.apply(b * s) * queries.apply(h * s) for b, h in zip(B, H, strict=True))
-    return np.asarray(squares_times(queries, s * s) - explained).clip(0)
+def _variances(target: Target, extra: Floats) -> Floats:
+    return Augmented(extra).variances(target.queries) * target.weights**2
 
 
-def _best_descent(gram: Gram, starts: list[Floats], steps: int) -> Floats:
-    found = (descend(gram, start, steps, known_total=True) for start in starts)
-    return min(found, key=lambda each: each[1])[0]
+def _worst_and_others(target: Target, variances: Floats, rng: np.random.Generator) -> Target:
+    half = _QUERIES_A_BIN * target.size // 2
+    if len(variances) <= 2 * half:
+        return target
+    worst = np.argpartition(variances, -half)[-half:]
+    return target.only(np.union1d(worst, rng.choice(len(variances), half, replace=False)))
 
 
-def _own_rows(target: Target, attention: Floats) -> Floats:
-    """The queries that matter most, scaled to [0, 1]. They suit a workload of a few."""
-    count = math.isqrt(target.size)
-    rows = target.queries.rows(np.argsort(-attention * target.weights**2, kind="stable")[:count])
-    return np.asarray((rows - rows.min(axis=1)[:, None]) / (np.ptp(rows, axis=1)[:, None] + 1e-300))
+def _own_rows(target: Target, needs: Floats, most: int) -> list[Floats]:
+    """The queries in most need, scaled to [0, 1]. They suit a workload of a few.
 
-
-def _strategy(extra: Floats) -> Matrix:
-    """Least squares over zero-sum counts. The formula above loses too many digits for a decoder."""
-    from scipy.linalg import qr, solve_triangular
-
-    matrix = np.vstack([np.eye(extra.shape[1]), extra]) / (1 + extra.sum(axis=0))
-    Q, R = qr(matrix[:, :-1] - matrix[:, -1:], mode="economic")
-    decoder = solve_triangular(R, Q.T)
-    return Matrix(matrix, np.vstack([decoder, -decoder.sum(axis=0)]))
+    One start makes them heavy. The other adds a row that evens out the columns' sums.
+    """
+    rows = target.queries.rows(
+        np.argsort(-needs, kind="stable")[: min(math.isqrt(target.size), most)]
+    )
+    rows = (rows - rows.min(axis=1)[:, None]) / (np.ptp(rows, axis=1)[:, None] + 1e-300)
+    sums = rows.sum(axis=0)
+    return [4 * rows, np.vstack([rows, sums.max() - sums])]

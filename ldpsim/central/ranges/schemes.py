@@ -7,6 +7,7 @@ import numpy as np
 
 from ldpsim import workloads
 from ldpsim.accounting.budget import split
+from ldpsim.central.measured import Measured
 from ldpsim.central.mechanism import Curator, Request
 from ldpsim.central.ranges.modules import (
     EachBin,
@@ -16,7 +17,6 @@ from ldpsim.central.ranges.modules import (
     TunedTree,
 )
 from ldpsim.central.ranges.smoothing import Smoothing
-from ldpsim.central.strategy import Measured
 from ldpsim.central.target import Target
 from ldpsim.errors import InputError
 from ldpsim.estimate import Estimate
@@ -81,7 +81,7 @@ def scheme(request: Request, *modules: Module) -> Curator:
                 )
             target = Target.of(replace(request, workload=fixed))
     if not smoothing:
-        return Measured.of(request, measurement.strategy(target))
+        return Measured.of(request, measurement.strategy(target), request.workload.queries)
     smoothing.check_size(target.size)
     return Smoothed(request, smoothing, measurement, target.sample(_DESIGNED_ON))
 

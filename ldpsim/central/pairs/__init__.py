@@ -1,0 +1,1 @@
+"""The best strategy for Gaussian noise when a record is replaced."""

@@ -1,0 +1,123 @@
+"""The search for the optimal factorization, with a bound that certifies it.
+
+γ₂ bounds the length of the strategy's columns, but a replacement pays for the distance between
+two. So the dual weights here lie on pairs of columns. For weights p on the queries and q on the
+pairs, with L the Laplacian of q, the trace norm t of P^½ W L^½ is a lower bound on
+(error) × (sensitivity). The same decomposition gives factors whose variances and squared distances
+have mean t under p and q. Weight moves toward the larger ones until none is above the mean.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ldpsim.arrays import Floats, Ints
+from ldpsim.central.pairs.weights import Weights
+from ldpsim.central.sensitivity import squared_distances
+from ldpsim.central.target import Target
+
+MAX_PAIRED_BINS = 2048
+TOLERANCE = 1e-3
+# This share of the weight lies on all pairs alike, so that no direction is free of cost.
+_EVEN_SHARE = 1e-5
+# The search stops short after about this many multiplications, or this many steps.
+_MOST_WORK = 1 << 38
+_MOST_STEPS = 400
+
+
+def optimal_factors(target: Target) -> tuple[Floats, Floats, Floats]:
+    """A strategy, its decoder, and a lower bound on the root of any factorization's risk.
+
+    At low rank only the outermost columns bind. The search starts on a few, and takes in more
+    while some other column stands out.
+    """
+    space, count = target.space, 6 * target.space.rank + 24
+    chosen: Ints = np.arange(target.size)
+    if 2 * count < target.size:
+        chosen = _outermost(_reaches(space.span.T), count)
+    while True:
+        found, error, lower = _search(target, chosen)
+        matrix = found.encoder @ space.basis
+        if len(chosen) == target.size:
+            break
+        reaches, inside = _reaches(matrix), squared_distances(matrix[:, chosen]).max()
+        if reaches.max() <= max(inside * (1 + 1e-9), (lower * (1 + TOLERANCE)) ** 2 / error):
+            break
+        reaches[chosen] = np.inf
+        chosen = _outermost(reaches, len(chosen) * 3 // 2)
+    return matrix, space.counts(found.decoder), np.array(lower)
+
+
+def _reaches(matrix: Floats) -> Floats:
+    """The squared distance from each column to the furthest other one."""
+    return np.asarray(squared_distances(matrix).max(axis=1))
+
+
+def _outermost(reaches: Floats, count: int) -> Ints:
+    """Near ties come too. To part the equal columns of a symmetric workload would mislead."""
+    return np.flatnonzero(reaches >= 0.99 * np.sort(reaches)[-count:][0])
+
+
+@dataclass(frozen=True, eq=False)
+class _Balanced:
+    """The factors for one choice of weights, where the spread is RRᵀ and RᵀGR = VS²Vᵀ."""
+
+    root: Floats
+    vectors: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, gram: Floats, spread: Floats) -> Self:
+        from scipy.linalg import cholesky, eigh, lapack
+
+        root = cholesky(spread, lower=True, check_finite=False)
+        inner, _ = lapack.dsygst(gram, root, itype=2, lower=True)
+        squares, vectors = eigh(inner, overwrite_a=True, check_finite=False, driver="evd")
+        return cls(root, vectors, squares.clip(0))
+
+    @cached_property
+    def singular(self) -> Floats:
+        """S, with those raised that were lost in the squaring."""
+        return np.asarray(np.sqrt(np.maximum(self.squares, 1e-15 * self.squares[-1])))
+
+    @cached_property
+    def encoder(self) -> Floats:
+        from scipy.linalg.blas import dtrsm
+
+        half = self.vectors * np.sqrt(self.singular)
+        return np.asarray(dtrsm(1, self.root, half, lower=True, trans_a=True).T)
+
+    @cached_property
+    def decoder(self) -> Floats:
+        from scipy.linalg.blas import dtrmm
+
+        return np.asarray(dtrmm(1, self.root, self.vectors / np.sqrt(self.singular), lower=True))
+
+
+def _search(target: Target, chosen: Ints) -> tuple[_Balanced, float, float]:
+    """The best factors for the pairs of some columns, their risk for unit noise, and the bound."""
+    space, scales = target.space, target.weights**2
+    basis, centre = space.basis[:, chosen], space.basis.mean(axis=1)
+    even = 2 * _EVEN_SHARE * (space.basis @ space.basis.T / target.size - np.outer(centre, centre))
+    # For the total, the queries' weights are fixed, and act as one.
+    fixed = space.gram(scales / len(scales)) if target.objective == "total" else None
+    weights = Weights(len(scales) if fixed is None else 1, len(chosen))
+    lower, upper = 0.0, np.inf
+    for _ in range(min(_MOST_STEPS, _MOST_WORK // (len(chosen) ** 2 * space.rank))):
+        gram = space.gram(weights.queries * scales) if fixed is None else fixed
+        found = _Balanced.of(gram, basis @ (basis @ weights.laplacian).T + even)
+        value = float(np.sqrt(found.squares).sum())
+        if fixed is None:
+            variances = space.variances(found.decoder) * scales
+        else:
+            variances = found.singular.sum(keepdims=True)
+        distances = squared_distances(found.encoder @ basis)
+        if (reached := float(variances.max() * distances.max()) ** 0.5) < upper:
+            upper, best, error = reached, found, float(variances.max())
+        lower = max(lower, value / (1 + _EVEN_SHARE) ** 0.5)
+        if upper <= lower * (1 + 0.99 * TOLERANCE):
+            break
+        weights.advance(value, variances / value, distances / value)
+    return best, error, lower
