@@ -1,7 +1,11 @@
 """Running independent pieces of work: here, in local processes, or on a Dask cluster."""
 
+import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import contextmanager
+from signal import SIGINT
 from typing import TypeVar
 
 from ldpsim import __version__
@@ -26,9 +30,24 @@ def _on_this_machine(work: Sequence[Callable[[], T]], jobs: int) -> Iterator[T]:
 
     parallel = Parallel(min(jobs, len(work)) or 1, return_as="generator_unordered", batch_size=1)
     try:
-        yield from parallel(delayed(_run)(piece, __version__) for piece in work)
+        with _deaf_to_interrupts():
+            results = parallel(delayed(_run)(piece, __version__) for piece in work)
+        yield from results
     except BrokenExecutor as error:
         raise ClusterError(f"a worker process died, perhaps for memory. {_RESUME}") from error
+
+
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """Ctrl-C reaches every process. Those started in here ignore it, and are ended by this one."""
+    if threading.current_thread() is not threading.main_thread() or not signal.getsignal(SIGINT):
+        yield
+        return
+    handler = signal.signal(SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(SIGINT, handler)
 
 
 def _on_cluster(work: Sequence[Callable[[], T]], scheduler: str) -> Iterator[T]:
