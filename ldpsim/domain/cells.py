@@ -1,6 +1,8 @@
 """Columns of raw cells, in whatever container they arrive."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -79,20 +81,22 @@ def factorize(values: Any) -> tuple[list[Any], Ints]:
         cells = [*column.categories.tolist(), None]
         return [cells[code] for code in used], places
     column = as_column(values)
-    if column.dtype.kind in "biu" and len(column):
-        low, high = int(column.min()), int(column.max())
-        if high - low < len(column) and high < 2**62:
-            used, places = _small_range(column, low, high)
+    if is_numeric(column) and len(column):
+        low, high = column.min().item(), column.max().item()
+        narrow = high - low < len(column) and max(-low, high) < 2**53
+        if narrow and (column.dtype.kind != "f" or (column == np.floor(column)).all()):
+            used, places = _small_range(column, int(low), int(high))
             return np.array(used, column.dtype).tolist(), places
     if is_numeric(column):
         distinct, places = np.unique(column, return_inverse=True)
         return distinct.tolist(), places
     rows = (column.astype(str) if column.dtype.kind == "M" else column).tolist()
+    index: dict[Any, int] = defaultdict(count().__next__)
     try:
-        index = {cell: i for i, cell in enumerate(dict.fromkeys(rows))}
+        places = np.fromiter(map(index.__getitem__, rows), np.intp, len(rows))
     except TypeError as error:
         raise InputError(f"each cell must be one number or one text ({error})") from error
-    return list(index), np.fromiter(map(index.__getitem__, rows), np.intp, len(rows))
+    return list(index), places
 
 
 def _small_range(numbers: Ints, low: int, high: int) -> tuple[list[int], Ints]:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ldpsim.arrays import Array, Bools, Ints
+from ldpsim.arrays import Array, Bools, Floats, Ints
 from ldpsim.domain.attribute import Attribute, Scalar
 from ldpsim.domain.cells import (
     as_column,
@@ -81,10 +81,18 @@ class Numeric(Attribute):
     def _widened(self, numbers: Array) -> Array:
         """`numbers` as int64 or float64. A float32 0.3 stays 0.3, on the same side of an edge."""
         if numbers.dtype.kind == "f" and numbers.itemsize < 8:
-            distinct, places = np.unique(numbers, return_inverse=True)
-            whole = distinct == np.floor(distinct)
-            return np.where(whole, distinct, distinct.astype(str).astype(np.float64))[places]
+            with np.errstate(over="ignore"):
+                rounded = self._edges.astype(numbers.dtype)
+            nearest = rounded[:-1].searchsorted(numbers)
+            meant = (rounded[nearest] == numbers) & (numbers != np.floor(numbers))
+            numbers = numbers.astype(float)
+            numbers[meant] = self._edges[nearest[meant]]
         return numbers.astype(np.int64 if np.can_cast(numbers, np.int64) else float, copy=False)
+
+    @cached_property
+    def _edges(self) -> Floats:
+        """The numbers at which the slightest change matters."""
+        return np.array([self.min, self.max], float)
 
     def _fits(self, numbers: Array) -> Bools:
         """Which numbers are of the right kind, whatever their size."""
@@ -215,6 +223,10 @@ class Bins(Numeric):
     def between(self, low: int, high: int) -> str:
         edge = format_number(self.edges[self._checked(low)])
         return f"{edge} {'<' if low else '<='} {self.at_most(high)}"
+
+    @cached_property
+    def _edges(self) -> Floats:
+        return np.array(self.edges)
 
     @cached_property
     def _bounds(self) -> Array:

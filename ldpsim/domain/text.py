@@ -84,9 +84,12 @@ class Text(Attribute):
             data = text.encode()
         except UnicodeEncodeError:
             return None
-        if b"\0" in data or (len(data) > self.max_bytes and not self.clip):
+        if "\0" in text:
             return None
-        return data[: self.max_bytes].decode(errors="ignore").rstrip().encode()
+        if len(data) <= self.max_bytes:
+            return data
+        cut = data[: self.max_bytes].decode(errors="ignore").rstrip()
+        return cut.encode() if self.clip else None
 
     def _problem(self, cell: object) -> str:
         text = _normal(cell)

@@ -48,11 +48,11 @@ class Pair:
     def log_ratios_at(self, records: Floats) -> Floats:
         """ln(P/Q) of each record, which is 0 outside both supports."""
         places: Any = ...
+        if isinstance(self.p, Atoms):
+            # Discrete records repeat, and scipy is slow to give a probability.
+            distinct, places = factorize(records)
+            records = np.array(distinct)
         with np.errstate(invalid="ignore"):
-            # Counts repeat, and scipy is slow to give a probability.
-            if isinstance(self.p, Atoms) and ((whole := records.astype(np.int64)) == records).all():
-                distinct, places = factorize(whole)
-                records = np.array(distinct, float)
             ratios = self.p.log_density(records) - self.q.log_density(records)
         return np.asarray(np.where(np.isnan(ratios), 0.0, ratios)[places])
 

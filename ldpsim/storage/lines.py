@@ -51,18 +51,20 @@ def read_lines(path: PathLike) -> Iterator[Lines]:
         if '"fingerprint":' in block[:_LONGEST_LINE] or "\0" in block[:4]:
             raise FormatError("this is neither UTF-8 text nor a whole transcript or tally")
         while block:
-            *lines, rest = (rest + block).split("\n")
+            lines, _, rest = (rest + block).rpartition("\n")
             # Cut short, a line that is too long is still no message.
             rest = rest if len(rest) <= _LONGEST_LINE else "?" * _LONGEST_LINE
             yield _parse(lines)
             block = file.read(_BLOCK)
-        yield _parse([rest])
+        yield _parse(rest)
 
 
-def _parse(lines: list[str]) -> Lines:
+def _parse(lines: str) -> Lines:
+    if lines.encode().translate(None, b"\n").isdigit():
+        return Lines(np.fromstring(lines, np.int64, sep="\n"), [], set())
     messages, counts, words = [], [], set()
     names: list[tuple[str, str | None]] = []
-    for line, count in Counter(lines).items():
+    for line, count in Counter(lines.split("\n")).items():
         if named := _NAMES.fullmatch(line := line.strip()):
             names += [(named[1], named[2])] * count
         elif line and not line.startswith("#"):

@@ -39,7 +39,7 @@ def convert_block(
     convert: Callable[[Columns], T],
 ) -> T:
     """`convert` of a block's `wanted` columns. A `CellError` gets its file and line."""
-    if (columns := _regular_columns(block.text, layout, wanted)) is not None:
+    if columns := _regular_columns(block.text, layout, wanted) or _packed(block, layout, wanted):
         with suppress(CellError):
             return convert(columns)
     lines: list[int] = []
@@ -79,6 +79,15 @@ def _ragged(count: int, width: int, separator: str) -> str:
 def _repeatable_header(layout: Layout) -> list[str]:
     """The header, which comes again where files were joined. One name alone may be a value."""
     return layout.header.cells if layout.header and layout.header.filled > 1 else []
+
+
+def _packed(block: Block, layout: Layout, wanted: Mapping[int, Storage]) -> Columns | None:
+    """The columns of a block that is regular but for empty lines, if no cell spans lines."""
+    text = block.text.lstrip("\n")
+    while "\n\n" in text:
+        text = text.replace("\n\n", "\n")
+    columns = _regular_columns(text, layout, wanted) if len(text) < len(block.text) else None
+    return columns if columns and len(columns[min(wanted)]) == text.count("\n") else None
 
 
 def _regular_columns(text: str, layout: Layout, wanted: Mapping[int, Storage]) -> Columns | None:

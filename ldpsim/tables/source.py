@@ -14,6 +14,7 @@ from ldpsim.files import PathLike, reading
 
 BLOCK_CHARS = 1 << 21
 MAX_LINE_CHARS = 1 << 23
+_CLOSING_LINES = 100
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class Source:
             text += "\n"
         block = Block(self._line, text)
         self.last = block if text else self.last
-        data = np.frombuffer(self._checked_bytes(block), np.uint8)
-        self._line += int(np.count_nonzero(data == ord("\n")))  # much faster than str.count
+        data = self._checked_bytes(block)
+        self._line += _count(data, "\n")
         self._bytes += len(data)
         self._check_size(self._bytes - 1)  # a pipe has no size to check beforehand
         if len(rest) == MAX_LINE_CHARS:
@@ -64,14 +65,24 @@ class Source:
 
     def blocks(self, first: Block, width: int) -> Iterator[Block]:
         """`first`, even if it is empty, and then the rest of a table of `width` columns."""
-        yield first
+        yield self._closed(first)
         # Each column of each block has a fixed cost, so a wide table takes larger blocks.
         while (block := self.read(BLOCK_CHARS * min(1 + width // 32, 16))).text:
-            yield block
+            yield self._closed(block)
 
     def error(self, line: int, problem: str) -> InputError:
         """The error for a problem on a line."""
         return InputError(f"{self.path}:{line}: {problem}")
+
+    def _closed(self, block: Block) -> Block:
+        """`block`, with a few more lines if it seems to end inside a quoted cell."""
+        texts = [block.text]
+        quotes = _count(block.text.encode(), '"') if '"' in block.text else 0
+        while quotes % 2 and len(texts) <= _CLOSING_LINES:
+            texts.append(self.read(0).text)
+            quotes += texts[-1].count('"')
+        self.last = Block(block.line, "".join(texts))
+        return self.last
 
     def _checked_bytes(self, block: Block) -> bytes:
         text = block.text
@@ -94,6 +105,11 @@ class Source:
                 f"{self.path}: the file is past the limit of {self._max_bytes >> 20:,} MiB. "
                 f"{self._advice}"
             )
+
+
+def _count(data: bytes, letter: str) -> int:
+    """As `bytes.count`, but much faster."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(letter)))
 
 
 @contextmanager

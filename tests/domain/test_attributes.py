@@ -90,7 +90,9 @@ def test_a_bin_holds_its_upper_edge_and_not_its_lower(bins):
 def test_even_edges_are_the_decimals_that_people_write():
     bins = Bins.even("x", 0, 1, 10)
     assert bins.encode(["0.3", "0,7"]).tolist() == [2, 6]
-    assert bins.encode(np.array([0.3], np.float32)).tolist() == [2]
+    narrow = np.array([0.3, 0.30000004, 0.1, 1], np.float32)
+    assert bins.encode(narrow).tolist() == [2, 3, 0, 9]
+    assert Bins("x", [0.7, 0.8]).encode(np.array([0.7, 0.8], np.float32)).tolist() == [0, 0]
 
 
 def test_conditions_read_well():

@@ -33,6 +33,7 @@ FORMS = {
     "no last line feed": CLEAN[:-1],
     "spaces": CLEAN.replace(",", " , "),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n  \n"),
+    "double spacing": CLEAN.replace("\n", "\r\r\n"),
     "rows of separators": CLEAN.replace("\n", "\n,,\n"),
     "title": 'Survey, "final"\n"Draft" of May\nage,,\n' + CLEAN,
     "letter case": CLEAN.upper(),
@@ -111,6 +112,12 @@ def test_one_column(save):
 def test_categories_that_all_look_like_numbers_keep_their_spelling(save, declared, cell):
     domain = Domain(Categories("kind", [declared], other="rest"))
     assert read_table(save(f"kind\n{cell}\n{cell}\n"), domain).codes.tolist() == [[1], [1]]
+
+
+def test_empty_lines_stay_inside_a_cell(save):
+    note = Text("note", 7)
+    codes = read_table(save('x,note\n\n1,"a\n\nb"\n\n2,c\n'), Domain(note)).codes
+    assert note.decode(codes) == ["a\n\nb", "c"]
 
 
 def test_a_header_alone_is_a_table_of_no_rows(save):
