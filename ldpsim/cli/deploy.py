@@ -1,5 +1,6 @@
 """The commands that run a protocol for real."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -131,8 +132,6 @@ def export(protocol: ProtocolFile) -> None:
 
 
 def _describe(randomizer: Any) -> str:
-    import math
-
     epsilon = math.ceil(randomizer.epsilon * 1e6) / 1e6
     return (
         f"ε = {epsilon:.8g}{_in_the_clear(randomizer)}, {randomizer.parameters.bits:,} bits a "

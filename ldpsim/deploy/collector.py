@@ -63,7 +63,7 @@ def _once(table: "pd.DataFrame") -> "pd.DataFrame":
     """The rows, less those that overlapping entries repeat. A name alone may be two queries'."""
     first = table.groupby("query", sort=False).transform("first")
     same = np.isclose(table[first.columns], first, rtol=1e-9, atol=1e-12).all(axis=1)
-    return table[~(table["query"].duplicated() & same)]
+    return table.loc[~np.logical_and(table["query"].duplicated(), same)]
 
 
 def _read(aggregator: Aggregator, path: PathLike) -> Tally:

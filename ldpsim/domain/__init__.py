@@ -1,9 +1,10 @@
 """What a client can hold: declared attributes, and the codes that stand for their values."""
 
 from ldpsim.domain.attribute import Attribute
+from ldpsim.domain.bins import Bins
 from ldpsim.domain.categories import Categories
 from ldpsim.domain.cells import CellError
-from ldpsim.domain.numeric import Bins, Integers, Number
+from ldpsim.domain.numeric import Integers, Number
 from ldpsim.domain.product import Domain
 from ldpsim.domain.text import Text
 

@@ -1,12 +1,9 @@
-"""Attributes that hold numbers: whole ones, binned ones, and bounded reals."""
+"""Attributes that hold numbers: what they share, whole numbers, and bounded reals."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +19,8 @@ from ldpsim.domain.cells import (
     refuse_first,
 )
 from ldpsim.domain.numerals import Marks, format_number, parse_numbers, why_no_number
-from ldpsim.errors import InputError, LimitError
 from ldpsim.names import fold, show
 
-MAX_BINS = 1 << 20
 NUMBER_STEPS = 1 << 32
 
 
@@ -165,92 +160,6 @@ class Integers(Numeric):
 
 
 @dataclass(frozen=True)
-class Bins(Numeric):
-    """Real values, in the bins (low, high] between `edges`. The first also holds its lower edge.
-
-    >>> latency = Bins("latency", [0, 10, 100])
-    >>> latency.encode([0, 10, 10.5]).tolist(), latency.equals(1)
-    ([0, 0, 1], '10 < latency <= 100')
-    """
-
-    edges: Sequence[float]
-    clip: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.edges, Iterable):
-            raise self._invalid(f"`edges` must be a list of numbers, not {show(self.edges)}")
-        edges = tuple(self._real("edges", edge) for edge in self.edges)
-        _check_bin_count(self.name, len(edges) - 1)
-        if any(low >= high for low, high in pairwise(edges)):
-            raise self._invalid("each edge must be above the one before it")
-        self._set("edges", edges)
-        self._set("min", edges[0])
-        self._set("max", edges[-1])
-        self._check_missing()
-
-    @classmethod
-    def even(
-        cls, name: str, min: float, max: float, bins: int, clip: bool = False, **options: Any
-    ) -> Self:
-        """`bins` bins of equal width.
-
-        >>> Bins.even("share", 0, 0.4, 4).edges
-        (0.0, 0.1, 0.2, 0.3, 0.4)
-        """
-        span = Number(name, min, max)
-        count = span._whole("bins", bins)
-        _check_bin_count(name, count)
-        # Exact decimal arithmetic, so that an edge is the 0.3 that a table holds.
-        low, high = Fraction(repr(span.min)), Fraction(repr(span.max))
-        scale = low.denominator * high.denominator
-        start, step = int(low * scale) * count, int((high - low) * scale)
-        edges = [(start + i * step) / (scale * count) for i in range(count + 1)]
-        return cls(name, edges, clip, **options)
-
-    @property
-    def levels(self) -> int:
-        return len(self.edges) - 1
-
-    def label(self, code: int) -> str:
-        if self._checked(code) == self.levels:
-            return str(self.missing)
-        return f"{'(' if code else '['}{format_number(self.edges[code])}, {self._written(code)}]"
-
-    def equals(self, code: int) -> str:
-        return super().equals(code) if code == self.levels else self.between(code, code)
-
-    def between(self, low: int, high: int) -> str:
-        edge = format_number(self.edges[self._checked(low)])
-        return f"{edge} {'<' if low else '<='} {self.at_most(high)}"
-
-    @cached_property
-    def _edges(self) -> Floats:
-        return np.array(self.edges)
-
-    @cached_property
-    def _bounds(self) -> Array:
-        return np.array([-np.inf, *self.edges[1:-1], np.inf])
-
-    @cached_property
-    def _is_even(self) -> bool:
-        return bool(np.allclose(np.diff(self.edges), (self.max - self.min) / self.levels, atol=0))
-
-    def _codes(self, numbers: Array) -> Ints:
-        if not self._is_even:
-            return np.searchsorted(self._bounds[1:], numbers)
-        # Arithmetic is much faster than a search, and can be wrong only next to an edge.
-        shares = (numbers - self.min) / (self.max - self.min)
-        codes: Ints = np.minimum((shares * self.levels).astype(np.int64), self.levels - 1)
-        wrong = (numbers <= self._bounds[codes]) | (numbers > self._bounds[1:][codes])
-        codes[wrong] = np.searchsorted(self._bounds[1:], numbers[wrong])
-        return codes
-
-    def _number(self, code: int) -> float:
-        return self.edges[code + 1]
-
-
-@dataclass(frozen=True)
 class Number(Numeric):
     """A bounded real value, for means. Its code is the nearest of 2³² + 1 evenly spaced levels.
 
@@ -281,10 +190,3 @@ class Number(Numeric):
     def _number(self, code: int) -> float:
         share = code / NUMBER_STEPS
         return (1 - share) * self.min + share * self.max
-
-
-def _check_bin_count(name: str, count: int) -> None:
-    if count < 1:
-        raise InputError(f"{name}: there must be at least one bin, which takes two edges")
-    if count > MAX_BINS:
-        raise LimitError(f"{name}: {count:,} bins are past the limit of {MAX_BINS:,}. Use fewer")

@@ -4,8 +4,9 @@ from dataclasses import MISSING, fields
 from typing import Any
 
 from ldpsim.domain.attribute import Attribute
+from ldpsim.domain.bins import Bins
 from ldpsim.domain.categories import Categories
-from ldpsim.domain.numeric import Bins, Integers, Number
+from ldpsim.domain.numeric import Integers, Number
 from ldpsim.domain.text import Text
 from ldpsim.errors import InputError
 from ldpsim.names import listing, show
