@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from ldpsim import inference, run_scenario
+from ldpsim import adaptive, inference, run_scenario
 from tests.benchmarks.timing import cpu_seconds
 from tests.scenarios import SHIPPED
 
@@ -61,11 +62,39 @@ def test_the_reusable_holdout():
     assert table.mean()["thresholdout", "reported_accuracy"] == pytest.approx(0.51, abs=0.005)
 
 
-@pytest.mark.parametrize("size", [10**5, 10**7])
-def test_an_estimate_costs_a_few_sorts(size):
-    records = np.random.default_rng(0).normal(3, 2, size)
-    private = inference.estimator(inference.gaussian(), 1)
-    spent = cpu_seconds(lambda: private.estimate(records), 2)[0]
-    ratio = spent / cpu_seconds(lambda: np.sort(records), 2)[0]
-    print(f"\n{size:,} records, nothing declared: {spent:.3f} s, or {ratio:.1f} sorts")
-    assert ratio < 100
+@pytest.mark.parametrize(
+    ("trust", "epsilon"),
+    [("central", 0.001), ("central", 0.1), ("central", 8), ("local", 0.1), ("local", 8)],
+)
+@pytest.mark.parametrize("scale", [2, None])
+def test_an_estimate_costs_about_as_much_as_drawing_its_records(trust, epsilon, scale):
+    drawing, records = cpu_seconds(lambda: np.random.default_rng(0).normal(3, 2, 10**7), 2)
+    private = inference.estimator(inference.gaussian(scale), epsilon, trust)
+    spent = cpu_seconds(lambda: private.estimate(records), 3)[0]
+    print(f"\n{trust}, ε = {epsilon}, scale {scale}: {spent:.2f} s, {spent / drawing:.1f} draws")
+    # An unknown scale is a second median.
+    assert spent < (3 if scale else 4) * drawing
+
+
+@pytest.mark.parametrize("trust", ["central", "local"])
+def test_a_family_of_your_own_beside_one_of_ours(trust):
+    samples = np.random.default_rng(0).exponential(2, (50, 10_001))
+    own = inference.exponential_family(lambda mean: stats.expon(scale=mean), (0.5, 10))
+
+    def seconds(family):
+        private = inference.estimator(family, 1, trust, within=(0.5, 10))
+        return cpu_seconds(lambda: [private.estimate(row) for row in samples])[0] / len(samples)
+
+    ours, yours = seconds(inference.exponential()), seconds(own)
+    print(f"\n{trust}: {1e3 * yours:.1f} ms an estimate, and {1e3 * ours:.1f} ms for ours")
+    assert yours < 3 * ours
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_an_oracle_costs_little_more_than_its_query(private):
+    records = np.random.default_rng(0).random(10**7)
+    oracle = adaptive.NoiseAddition(records, 1, 3) if private else adaptive.Empirical(records)
+    plain = cpu_seconds(lambda: np.square(records).clip(0, 1).mean(), 3)[0]
+    spent = cpu_seconds(lambda: oracle.ask(np.square), 3)[0]
+    print(f"\n{type(oracle).__name__}: {spent / plain:.1f} times the clipped mean")
+    assert spent < 3 * plain

@@ -2,17 +2,18 @@
 
 import csv
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from ldpsim.domain import Bins, Categories, Domain, Integers
-from ldpsim.tables import read_table
+from ldpsim.scenario.draft import draft_scenario
+from ldpsim.tables import read_matrix, read_table
+from tests.benchmarks.tables import HEALTH, ROWS, people, write_table
 from tests.benchmarks.timing import cpu_seconds
 
-ROWS = 5_000_000
-HEALTH = ["excellent", "good", "fair", "poor"]
 DOMAIN = Domain(
     Integers("age", 0, 99),
     Categories("health", HEALTH),
@@ -23,45 +24,76 @@ FORMS = {
     "quoted, CRLF": {"quoting": csv.QUOTE_NONNUMERIC, "lineterminator": "\r\n"},
     "semicolons, decimal commas": {"sep": ";", "decimal": ","},
 }
+SHAPES = {
+    "narrow": (lambda rng, n: {"age": rng.integers(100, size=n)}, ROWS),
+    "mixed": (people, ROWS),
+    "real": (lambda rng, n: {"x": rng.normal(size=n), "y": rng.random(n)}, ROWS),
+    "text": (lambda rng, n: {"note": [f"n{i}" for i in range(n)], "x": np.arange(n) % 7}, ROWS),
+    "wide": (lambda rng, n: {f"c{i}": rng.integers(2, size=n) for i in range(1000)}, 40_000),
+}
 
 
-def write_people(path, form):
-    rng = np.random.default_rng(0)
-    rows = ROWS // 20
-    latency = rng.lognormal(4, 1, rows).round(3)
-    latency[rng.random(rows) < 0.01] = np.nan
-    frame = pd.DataFrame(
-        {
-            "age": rng.integers(100, size=rows),
-            "health": rng.choice(HEALTH, rows),
-            "latency": latency,
-            "city": rng.choice(["Oslo", "Lima", "Accra"], rows),
-        }
-    )
-    header, body = frame.to_csv(index=False, **form).encode().split(b"\n", 1)
-    path.write_bytes(header + b"\n" + body * 20)
+def beside_pandas(name, path, read, **options):
+    """How many times as long as `read_csv` a reader takes, and its result."""
+    plain, _ = cpu_seconds(lambda: len(pd.read_csv(path, **options)), repeats=2)
+    ours, result = cpu_seconds(lambda: read(path), repeats=2)
+    print(f"\n{name}: {ours:.2f} s, {ours / plain:.2f} times read_csv's {plain:.2f} s")
+    return ours / plain, result
 
 
 @pytest.mark.parametrize("name", FORMS)
 def test_read_table_keeps_up_with_pandas(tmp_path, name):
-    path = tmp_path / "people.csv"
-    write_people(path, FORMS[name])
+    path = write_table(tmp_path / "people.csv", **FORMS[name])
     options = {key: value for key, value in FORMS[name].items() if key in ("sep", "decimal")}
-    plain, _ = cpu_seconds(lambda: len(pd.read_csv(path, **options)), repeats=2)
-    ours, table = cpu_seconds(lambda: read_table(path, DOMAIN), repeats=2)
-    print(f"\n{name}: {ours:.2f} s, {ours / plain:.2f} times read_csv's {plain:.2f} s")
+    ratio, table = beside_pandas(name, path, partial(read_table, domain=DOMAIN), **options)
     assert len(table.codes) == ROWS
-    assert ours <= 1.5 * plain
+    assert ratio <= 1.5
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("empty lines", b"Oslo\n", b"Oslo\n\n"), ("cells of two lines", b"Oslo", b'"Oslo\nNorway"')],
+)
+def test_untidy_tables_stay_near_pandas(tmp_path, name, old, new):
+    path = write_table(tmp_path / "people.csv")
+    path.write_bytes(path.read_bytes().replace(old, new))
+    ratio, table = beside_pandas(name, path, partial(read_table, domain=DOMAIN))
+    assert len(table.codes) == ROWS
+    assert ratio <= 3
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_draft_takes_about_one_reading(tmp_path, name):
+    path = write_table(tmp_path / "table.csv", *SHAPES[name])
+    assert beside_pandas(f"a draft, {name}", path, draft_scenario)[0] <= 3
+
+
+@pytest.mark.parametrize("shape", [(10_000, 301), (1_000_003, 3)])
+def test_a_matrix_takes_about_one_reading(tmp_path, shape):
+    entries = np.random.default_rng(0).integers(2, size=shape)
+    pd.DataFrame(entries).to_csv(path := tmp_path / "matrix.csv", header=False, index=False)
+    ratio, matrix = beside_pandas(f"a matrix of {shape}", path, read_matrix, header=None)
+    assert np.array_equal(matrix.values, entries)
+    assert ratio <= 3
 
 
 def test_read_table_needs_little_more_memory_than_its_result(tmp_path):
-    write_people(tmp_path / "people.csv", {})
+    write_table(tmp_path / "people.csv")
     tracemalloc.start()
     table = read_table(tmp_path / "people.csv", DOMAIN)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     print(f"\npeak {peak >> 20} MiB for {table.codes.nbytes >> 20} MiB of codes")
     assert peak <= 1.5 * table.codes.nbytes
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_binning_costs_about_one_search(dtype):
+    values, bins = np.random.default_rng(0).lognormal(4, 1, ROWS).astype(dtype), DOMAIN["latency"]
+    seconds, _ = cpu_seconds(lambda: bins.encode(values), repeats=3)
+    searching, _ = cpu_seconds(lambda: np.searchsorted(bins.edges, values), repeats=3)
+    print(f"\n{dtype.__name__}: {seconds / searching:.1f} times searchsorted")
+    assert seconds <= 3 * searching
 
 
 def test_a_bare_domain_passes_codes_through():
