@@ -1,4 +1,4 @@
-"""Names for the array types that appear in signatures."""
+"""The array types that appear in signatures, and what numpy lacks for them."""
 
 from typing import Any
 
@@ -9,3 +9,16 @@ Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+
+
+def distinct_rows(matrix: Array) -> tuple[Ints, Ints]:
+    """The rows that are the first of their kind, and each row's place among those.
+
+    >>> distinct_rows(np.array([[2.0], [0.0], [2.0], [-0.0]]))
+    (array([0, 1]), array([0, 1, 0, 1]))
+    """
+    # Adding 0 turns −0 into 0. Hashing is far quicker than numpy's sort of long rows.
+    rows = np.add(matrix, matrix.dtype.type(0), order="C")
+    first: dict[bytes, int] = {}
+    keys = rows.view(f"V{rows[0].nbytes}").ravel().tolist()
+    return np.unique([first.setdefault(key, i) for i, key in enumerate(keys)], return_inverse=True)

@@ -2,7 +2,6 @@
 
 import os
 import time
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -34,7 +33,7 @@ def cached(compute: Callable[..., Arrays], *arguments: object) -> Arrays:
     """
     key = digest(__version__, compute.__module__, compute.__name__, arguments)
     path = cache_folder() / f"{key}.npz"
-    unreadable = (OSError, ValueError, LookupError, EOFError, RuntimeError, BadZipFile, zlib.error)
+    unreadable = (OSError, ValueError, LookupError, EOFError, RuntimeError, BadZipFile)
     with suppress(*unreadable), path.open("rb") as file, np.lib.npyio.NpzFile(file) as entry:
         *arrays, seal = (entry[name] for name in entry.files)
         if str(seal) == digest(key, arrays):
@@ -45,5 +44,5 @@ def cached(compute: Callable[..., Arrays], *arguments: object) -> Arrays:
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             with atomic_write(path) as draft:
-                np.savez_compressed(draft, *result, digest(key, result))
+                np.savez(draft, *result, digest(key, result))
     return result

@@ -12,7 +12,7 @@ from ldpsim.arrays import Array, Bools, Floats
 from ldpsim.channels.base import Channel, require
 from ldpsim.randomness import TOTAL
 
-# A client draws up to 1 / tail(threshold) vectors, which is 161 here.
+# A client draws up to 1 / (2·tail(threshold)) vectors, which is 81 here.
 LARGEST_THRESHOLD = 2.5
 # The relative error allowed in the cap's probability, for drawing and testing in single precision.
 _SAMPLING_ERROR = 1e-5

@@ -39,7 +39,8 @@ class Table(Channel):
         """The table nearest to an ε-private channel whose own ε is at most `epsilon`, exactly."""
         kept = probabilities[probabilities.max(axis=1) > _RAREST]
         # The same tiny weight on every entry lowers each row's ratio, to make room for rounding.
-        for slack in 2.0 ** np.arange(-52, -12):
+        # A column's heaviest entry takes up the rounding of all the others.
+        for slack in 2.0 ** np.arange(-52 + len(kept).bit_length() // 2, -12, 2):
             table = cls(integer_weights(kept + slack))
             if table.epsilon <= min(epsilon, LARGEST_SAMPLED):
                 return table

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ldpsim import checks
-from ldpsim.arrays import Bools, Floats, Ints
+from ldpsim.arrays import Bools, Floats, Ints, distinct_rows
 from ldpsim.concepts.examples import Examples
 from ldpsim.domain import Domain
 from ldpsim.errors import InputError, LimitError
@@ -58,10 +58,7 @@ class Group:
 
     def distinct(self) -> "Group":
         """Without the concepts that repeat an earlier one."""
-        first: dict[bytes, int] = {}
-        for row, bits in enumerate(np.packbits(self.accepts, axis=1)):
-            first.setdefault(bits.tobytes(), row)
-        kept = list(first.values())
+        kept, _ = distinct_rows(np.packbits(self.accepts, axis=1))
         return Group(self.attributes, self.accepts[kept], tuple(self.names[row] for row in kept))
 
 

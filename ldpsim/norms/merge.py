@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ldpsim.arrays import Floats, Ints
+from ldpsim.arrays import Ints, distinct_rows
 from ldpsim.norms.box import Box, Factors, Witness
 
 
@@ -35,18 +35,10 @@ def merge(box: Box) -> Merged:
     sides = [box.low] if box.is_point else [box.low, box.high]
     # Rows with fixed weights are only alike if those are.
     weights = [] if box.row_weights is None else [box.row_weights[:, None]]
-    kept_rows, rows = _distinct(sides + weights)
-    kept_columns, columns = _distinct([side.T for side in sides])
+    kept_rows, rows = distinct_rows(np.hstack(sides + weights))
+    kept_columns, columns = distinct_rows(np.vstack(sides).T)
     if (len(kept_rows), len(kept_columns)) != box.low.shape:
         sides = [side[np.ix_(kept_rows, kept_columns)] for side in sides]
         summed = np.bincount(rows, weights[0].ravel()).astype(float) if weights else None
         box = replace(box, low=sides[0], high=sides[-1], row_weights=summed)
     return Merged(box, rows, columns)
-
-
-def _distinct(arrays: list[Floats]) -> tuple[Ints, Ints]:
-    """The rows that are the first of their kind, and each row's place among those."""
-    joined = np.ascontiguousarray(np.hstack(arrays))
-    first: dict[bytes, int] = {}
-    keys = joined.view(f"V{joined[0].nbytes}").ravel().tolist()
-    return np.unique([first.setdefault(key, i) for i, key in enumerate(keys)], return_inverse=True)

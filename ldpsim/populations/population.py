@@ -23,6 +23,12 @@ def check_clients(clients: object) -> int:
     return count
 
 
+def holders_of(values: Ints, weights: Array | None, size: int = 0) -> Array:
+    """The total weight on each value, in the weights' own type. Without weights, the counts."""
+    totals = np.bincount(values, weights, size)
+    return totals if weights is None else totals.astype(weights.dtype)
+
+
 @dataclass(frozen=True, eq=False)
 class Population:
     """Rows of codes, each with a weight, so that its size does not grow with the clients.
@@ -50,11 +56,11 @@ class Population:
     def of_codes(cls, domain: Domain, codes: Ints, weights: Array | None = None) -> "Population":
         """One client for each row of codes, or `weights` of them, with equal rows merged."""
         domain.check_codes(codes)
-        weights = np.ones(len(codes), np.int64) if weights is None else weights
         if domain.size <= max(4 * len(codes), 1 << 12):
-            totals = np.bincount(domain.flatten(codes), weights, domain.size)
+            totals = holders_of(domain.flatten(codes), weights, domain.size)
             held = np.flatnonzero(totals)
-            return cls(domain, domain.unflatten(held), totals[held].astype(weights.dtype))
+            return cls(domain, domain.unflatten(held), totals[held])
+        weights = np.ones(len(codes), np.int64) if weights is None else weights
         keys = codes.T[::-1] if domain.size > 2**63 else [domain.flatten(codes)]
         order = np.lexsort(keys)
         codes, new = codes[order], np.ones(len(codes), bool)
@@ -94,8 +100,7 @@ class Population:
 
     def histogram(self) -> Array:
         """The weight of each value of the domain."""
-        totals = np.bincount(self.domain.flatten(self.rows), self.weights, self.domain.size)
-        return totals.astype(self.weights.dtype)
+        return holders_of(self.domain.flatten(self.rows), self.weights, self.domain.size)
 
     def draw(self, clients: float, rng: Rng = None) -> "Population":
         """Clients drawn independently from this population."""

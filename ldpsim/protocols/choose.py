@@ -12,7 +12,7 @@ from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.errors import LimitError, NotApplicableError, PrivacyError
 from ldpsim.protocols import blocks, factorization
-from ldpsim.protocols.methods import METHODS
+from ldpsim.protocols.methods import METHODS, Method
 from ldpsim.protocols.own import REGISTERED
 from ldpsim.protocols.protocol import Protocol
 from ldpsim.protocols.request import OBJECTIVES, Request
@@ -121,11 +121,9 @@ def best(request: Request, without: Iterable[str] = ()) -> Protocol:
     methods = {name: m for name, m in METHODS.items() if m.automatic and name not in without}
     found = list(applicable(request, [name for name, m in methods.items() if m.structured]))
     if not found or _whole_may_win(request, found):
-        found += applicable(
-            request, [n for n, m in methods.items() if not m.structured and not m.slow]
-        )
-        if not _subsets_are_best(request, found):
-            found += applicable(request, [name for name, m in methods.items() if m.slow])
+        for name, method in methods.items():
+            if not method.structured and _may_win(method, request, found):
+                found += applicable(request, [name])
     if not found:
         limit = f" in {request.max_bits} bits a message" if request.max_bits else ""
         raise NotApplicableError(f"no method can answer these questions{limit}")
@@ -143,6 +141,18 @@ def _whole_may_win(request: Request, structured: list[Protocol]) -> bool:
     return request.workload.domain.size <= max(factorization.MOST_SIDE, splitting)
 
 
+def _may_win(method: Method, request: Request, found: list[Protocol]) -> bool:
+    """Whether a method has a chance against the protocols in hand."""
+    if method.slow and _subsets_are_best(request, found):
+        return False
+    # A floor is on the risk, which is not what a prior asks to lower.
+    if not (found and method.floor and request.prior is None):
+        return True
+    with suppress(NotApplicableError, LimitError), one_thread():
+        return method.floor(request) <= min(each.risk for each in found) * _TIE
+    return False
+
+
 def _subsets_are_best(request: Request, found: list[Protocol]) -> bool:
     """A histogram treats all values alike, and so does its best channel. No search is needed."""
     (block, *others), size = request.workload.blocks, request.workload.domain.size
@@ -157,5 +167,4 @@ def _subsets_are_best(request: Request, found: list[Protocol]) -> bool:
 def _cost(protocol: Protocol, request: Request) -> float:
     if request.prior is None or not isinstance(protocol.decoder, FlatDecoder):
         return protocol.risk
-    variances = protocol.decoder.variances_at(request.prior) * request.workload.weights**2
-    return max(float(variances.max() if request.objective == "max" else variances.sum()), 0.0)
+    return request.merged(protocol.decoder.variances_at(request.prior))

@@ -77,8 +77,7 @@ def hadamard(size: int, request: Request) -> Hadamard:
 
 def subset(size: int, request: Request) -> Subset:
     """Subset selection, with the number of members that has the least risk and fits a message."""
-    usual = max(1, round(size / (math.exp(request.epsilon) + 1)))
-    _check_length(Subset.at(size, usual, request.epsilon))
+    _check_length(_usual_subset(size, request.epsilon))
     bits = min(request.max_bits or MOST_BITS, MOST_BITS)
     most = size - 1 if size <= bits else max(1, bits // index_bits(size))
     return Subset.at(size, best_members(request, most), request.epsilon)
@@ -110,6 +109,23 @@ def projective(size: int, request: Request) -> Projective | Subset:
         return grr(size, request)
     order, dimension = int(orders[fits][best]), int(dimensions[fits][best])
     return Projective.at(size, order, dimension, request.epsilon)
+
+
+def projective_floor(request: Request) -> float:
+    """Half the risk of subsets on uniform data, where no message favours any query.
+
+    Listing the variances of `projective` is slow for wide queries, which it seldom answers best.
+    """
+    queries = request.flat(MOST_VALUES)
+    size = queries.shape[1]
+    if not len(wide_queries(queries)):
+        return 0.0
+    decoder = SupportDecoder(_usual_subset(size, request.epsilon), queries)
+    return request.merged(decoder.variances_at(np.full(size, 1 / size))) / 2
+
+
+def _usual_subset(size: int, epsilon: float) -> Subset:
+    return Subset.at(size, max(1, round(size / (math.exp(epsilon) + 1))), epsilon)
 
 
 @cache

@@ -1,36 +1,34 @@
 """A finite channel that is optimised for the workload, with its best unbiased decoder."""
 
-import math
-
 import numpy as np
 
 from ldpsim.accounting.epsilon import LARGEST_SAMPLED
-from ldpsim.arrays import Floats
+from ldpsim.arrays import Array, Floats
 from ldpsim.cache import cached
 from ldpsim.channels import Table
 from ldpsim.protocols import staircase
+from ldpsim.protocols.ranges.queries import is_tall, stand_ins
 from ldpsim.protocols.request import Request
 from ldpsim.server import TableDecoder
 from ldpsim.server.tall import TallDecoder
 from ldpsim.workloads import Intervals
-from ldpsim.workloads.queries import MAX_DENSE_ENTRIES
 
 MOST_VALUES = 1024
+# For "max", very many ranges make each step slow, and then the search for the worst variance.
+_MOST_TALL_VALUES = 512
 
 
-def channel(request: Request) -> TableDecoder | TallDecoder:
+def channel(request: Request) -> TableDecoder:
     """The optimised staircase, rounded to whole weights."""
     queries = request.flat(MOST_VALUES)
-    tall = math.prod(queries.shape) > MAX_DENSE_ENTRIES
-    if tall and isinstance(queries, Intervals) and request.objective == "total":
-        # Queries with the same Gram matrix have the same total variance.
-        squares, vectors = np.linalg.eigh(queries.gram(request.workload.weights**2))
-        table, prior = _table((vectors * np.sqrt(squares.clip(0))).T, request)
-        ranges = TallDecoder(table, queries, prior)
-        ranges.prefixes.check_unbiased()
-        return ranges
-    table, prior = _table(request.matrix(MOST_VALUES), request)
-    decoder = TableDecoder(table, queries, prior)
+    decoder: TableDecoder
+    if isinstance(queries, Intervals) and is_tall(queries):
+        most = MOST_VALUES if request.objective == "total" else _MOST_TALL_VALUES
+        table, prior = _table(stand_ins(request, most), request)
+        decoder = TallDecoder(table, queries, prior)
+    else:
+        table, prior = _table(request.matrix(MOST_VALUES), request)
+        decoder = TableDecoder(table, queries, prior)
     decoder.check_unbiased()
     return decoder
 
@@ -38,10 +36,11 @@ def channel(request: Request) -> TableDecoder | TallDecoder:
 def _table(matrix: Floats, request: Request) -> tuple[Table, Floats]:
     epsilon = min(request.epsilon, LARGEST_SAMPLED)
     most = None if request.max_bits is None else 1 << min(request.max_bits, 30)
-    probabilities, prior = cached(
+    packed, base, prior = cached(
         _optimise, matrix, epsilon, request.objective, request.prior, most, staircase.VERSION
     )
-    return Table.rounded(probabilities, epsilon), prior
+    pattern = np.unpackbits(packed, axis=1, count=len(prior)).view(bool)
+    return Table.rounded(staircase.probabilities(pattern, base, epsilon), epsilon), prior
 
 
 def _optimise(
@@ -51,6 +50,6 @@ def _optimise(
     prior: Floats | None,
     most: int | None,
     _version: int,
-) -> tuple[Floats, Floats]:
+) -> tuple[Array, Floats, Floats]:
     found = staircase.design_staircase(matrix, epsilon, objective, prior=prior, max_messages=most)
-    return np.asarray(found.probabilities), found.prior
+    return np.packbits(found.pattern, axis=1), found.base, found.prior

@@ -9,6 +9,8 @@ from ldpsim.channels.cap import GaussianCap, best_threshold
 from ldpsim.errors import NotApplicableError
 from ldpsim.protocols.request import Request
 from ldpsim.server import CapDecoder
+from ldpsim.workloads import Intervals, Queries
+from ldpsim.workloads.queries import check_dense
 
 # Solving takes the cube of the smaller side. A matrix with a long one must also be small in all.
 MOST_SIDE = 2048
@@ -25,13 +27,46 @@ def textbook(request: Request) -> CapDecoder:
     return _mechanism(request, threshold=0.0, shift=False)
 
 
-def _mechanism(request: Request, threshold: float, *, shift: bool) -> CapDecoder:
-    matrix = request.matrix(max(MOST_SIDE, _MOST_WIDE_ENTRIES // len(request.workload)))
-    if min(matrix.shape) > MOST_SIDE:
+def floor(request: Request) -> float:
+    """A little less than the risk of `gamma2`, from one decomposition.
+
+    Under even weights, the centred matrix's trace norm is at most γ₂. The noise is less along a
+    value's own direction, by at most the square of each query's range.
+    """
+    queries, squares = _queries(request), request.workload.weights**2
+    count, size = queries.shape
+    if isinstance(queries, Intervals) and count > size:
+        gram = queries.gram(squares)
+        gram -= gram.mean(axis=0)
+        gram -= gram.mean(axis=1, keepdims=True)
+    else:
+        rows = request.matrix(size)
+        rows -= rows.mean(axis=1, keepdims=True)
+        gram = rows.T @ rows if count > size else rows @ rows.T
+    (values,) = cached(_singular_values, gram)
+    cap = GaussianCap.at(np.ones((1, 1)), best_threshold(request.epsilon), request.epsilon)
+    relief = max(1 - cap.spread, 0) * squares @ np.ptp(queries.entries(), axis=1) ** 2
+    total = float(values.sum() ** 2 / size - relief) / cap.lean**2
+    return total / count if request.objective == "max" else total
+
+
+def _singular_values(gram: Floats) -> tuple[Floats]:
+    return (np.sqrt(np.linalg.eigvalsh(gram).clip(0)),)
+
+
+def _queries(request: Request) -> Queries:
+    queries = request.flat(max(MOST_SIDE, _MOST_WIDE_ENTRIES // len(request.workload)))
+    if min(queries.shape) > MOST_SIDE:
         raise NotApplicableError(f"it needs at most {MOST_SIDE:,} queries or that many values")
-    (directions,) = cached(_directions, matrix, request.objective, shift)
+    check_dense(*queries.shape)
+    return queries
+
+
+def _mechanism(request: Request, threshold: float, *, shift: bool) -> CapDecoder:
+    queries = _queries(request)
+    (directions,) = cached(_directions, request.matrix(queries.shape[1]), request.objective, shift)
     channel = GaussianCap.at(directions, threshold, request.epsilon)
-    decoder = CapDecoder(channel, request.workload.queries, shift)
+    decoder = CapDecoder(channel, queries, shift)
     decoder.check_unbiased()
     return decoder
 

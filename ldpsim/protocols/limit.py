@@ -16,13 +16,16 @@ from ldpsim.protocols.blocks.spectrum import stack_bound
 from ldpsim.protocols.bounds import lower_bound, spectral_bound
 from ldpsim.protocols.numbers import mean_bound
 from ldpsim.protocols.ranges.bound import long_bound
+from ldpsim.protocols.ranges.queries import stand_ins
 from ldpsim.protocols.request import Request
 from ldpsim.protocols.strings import frequency_bound
-from ldpsim.workloads import Block, Dense, Workload
+from ldpsim.workloads import Block, Dense, Intervals, Workload
 from ldpsim.workloads.products import Boxes
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES
 
 _MOST_VALUES = 2048
+# One block of ranges has a spectrum in closed form, which past this is about as good.
+_MOST_ORDERED = 1024
 _SAMPLED = 512
 # A few small problems are also bounded on their own, which is tighter at large ε.
 _FEW, _SMALL = 8, 128
@@ -40,14 +43,18 @@ def workload_bound(workload: Workload, epsilon: float, objective: str) -> float:
             within = in_one_group(workload, public)
             return workload_bound(within, epsilon, objective) if within else 0.0
         return 0.0
+    ranges = all(isinstance(block.queries, Intervals) for block in workload.blocks)
+    most = _MOST_ORDERED if ranges and len(workload.blocks) == 1 else _MOST_VALUES
     with suppress(LimitError, NotApplicableError):
-        return _dense_bound(Request(workload, epsilon).matrix(_MOST_VALUES), epsilon, objective)
+        matrix = stand_ins(Request(workload, epsilon, objective), most)
+        return _dense_bound(matrix, epsilon, objective)
     found = problems(workload)
-    stacked = [problem for problem in found if shapes(problem.workload)]
+    long = [p for p in found if not shapes(p.workload) or p.workload.domain.size > most]
+    stacked = [p for p in found if shapes(p.workload) and not (ranges and [p] == found == long)]
     bounds = [_boxes_bound(block, epsilon, objective) for block in workload.blocks]
     if len(found) == 1 and all(isinstance(block.queries, Dense) for block in workload.blocks):
         bounds.append(found[0].weight ** 2 * _wide_bound(found[0].workload, epsilon, objective))
-    if long := [problem for problem in found if not shapes(problem.workload)]:
+    if long:
         rest = joined(workload.domain, long).workload
         bounds += [
             each(rest, epsilon, objective) for each in (long_bound, mean_bound, frequency_bound)

@@ -31,6 +31,11 @@ class Request:
             raise NotApplicableError(f"it handles at most {most:,} values, not {counted(size)}")
         return self.workload.queries
 
+    def merged(self, variances: Floats) -> float:
+        """The objective, from one variance for each query."""
+        weighted = variances * self.workload.weights**2
+        return max(float(weighted.max() if self.objective == "max" else weighted.sum()), 0.0)
+
     def matrix(self, most: int) -> Floats:
         """The same queries written out, each times its weight."""
         return self.flat(most).rows() * self.workload.weights[:, None]

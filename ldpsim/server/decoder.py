@@ -12,6 +12,8 @@ from ldpsim.estimate.projection import onto_simplex
 from ldpsim.transcript import Tally
 from ldpsim.workloads import Queries
 
+BIASED = "the channel reveals too little to answer without bias"
+
 
 class Decoder(ABC):
     """Answers that are the mean of one contribution for each message.
@@ -110,7 +112,7 @@ class MatrixDecoder(FlatDecoder):
         """Refuse queries that the channel does not reveal."""
         rows = self.queries.rows()
         if (abs(self.recovered(rows) - rows).max(axis=1) > 1e-7 * abs(rows).max(axis=1)).any():
-            raise NotApplicableError("the channel reveals too little to answer without bias")
+            raise NotApplicableError(BIASED)
 
     def variance_matrix(self) -> Floats:
         return self._variance

@@ -15,6 +15,8 @@ from ldpsim.workloads import Queries
 
 # Weaker directions of a channel are rounding error, or too noisy to be of use.
 _WEAKEST = 1e-7
+# Where none is weaker than this, the normal equations keep ten digits, in a third of the time.
+_STRONG = 1e-3
 _CHUNK_ENTRIES = 1 << 21
 
 
@@ -37,9 +39,14 @@ class TableDecoder(MatrixDecoder):
     def probabilities(self) -> Floats:
         return self.channel.probabilities()
 
-    @cached_property
+    @property
     def contributions(self) -> Floats:
         """The (values, messages) histogram that each message stands for."""
+        return self._solution[0]
+
+    @cached_property
+    def _solution(self) -> tuple[Floats, bool]:
+        """`contributions`, and whether they are sure to reveal the whole histogram."""
         from scipy.linalg import pinv
 
         # A floor keeps D invertible. Centring keeps the digits that matter at small ε.
@@ -47,13 +54,22 @@ class TableDecoder(MatrixDecoder):
         typical = self.probabilities @ prior
         root = np.sqrt(np.where(typical > 0, typical, 1))
         centred = (self.probabilities - typical[:, None]) / root[:, None]
-        inverse = pinv(centred, atol=1e-13, rtol=_WEAKEST, check_finite=False) / root
+        # The first direction is the prior, which centring has removed.
+        squares, axes = (each[..., 1:] for each in np.linalg.eigh(centred.T @ centred))
+        whole = bool(len(squares) and squares[0] > _STRONG**2 * squares[-1] > 1e-26)
+        if whole:
+            inverse = axes / squares @ axes.T @ centred.T
+        else:
+            inverse = pinv(centred, atol=1e-13, rtol=_WEAKEST, check_finite=False)
+        inverse /= root
         inverse -= (inverse @ typical)[:, None]
-        return np.asarray(inverse + prior[:, None] * (1 - inverse.sum(axis=0)))
+        inverse += prior[:, None] * (1 - inverse.sum(axis=0))
+        return inverse, whole
 
     @cached_property
     def means(self) -> Floats:
-        return self.contributions @ self.probabilities
+        contributions, whole = self._solution
+        return np.eye(len(self.prior)) if whole else contributions @ self.probabilities
 
     def histogram(self, tally: Tally) -> Floats:
         return self.contributions @ tally.sums / tally.count

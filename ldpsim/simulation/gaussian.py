@@ -5,13 +5,14 @@ import numpy as np
 from ldpsim.arrays import Floats, Ints
 from ldpsim.channels import GaussianCap, SupportChannel
 from ldpsim.channels.cap import tail
+from ldpsim.populations.population import holders_of
 
 
 def cap(
     channel: GaussianCap, exact: bool, inputs: Ints, counts: Ints, rng: np.random.Generator
 ) -> Floats:
     """The sum of PrivUnitG messages. Across a value's direction it is exactly Gaussian."""
-    holders = np.bincount(inputs, counts).astype(np.int64)
+    holders = holders_of(inputs, counts)
     held = np.flatnonzero(holders)
     holders, directions = holders[held], channel.directions[held]
     sums = rng.standard_normal(directions.shape) * np.sqrt(holders)[:, None]

@@ -15,6 +15,7 @@ from ldpsim.channels.base import MAX_LISTED_ENTRIES
 from ldpsim.channels.choice import groups
 from ldpsim.channels.groups import Groups
 from ldpsim.channels.rounded import Rounded
+from ldpsim.populations.population import holders_of
 from ldpsim.randomness import TOTAL
 from ldpsim.server.sums import empty_sums
 from ldpsim.simulation import gaussian
@@ -113,26 +114,26 @@ def _(channel: Ball, rows: int, clients: float) -> Shortcut | None:
 
 
 def _listed(channel: Channel, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
-    holders = np.bincount(inputs, counts).astype(np.int64)
+    holders = holders_of(inputs, counts)
     held = np.flatnonzero(holders)
     return np.asarray(rng.multinomial(holders[held], channel.probabilities_at(held).T).sum(axis=0))
 
 
 def _bits(channel: BitVector, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
-    holders = np.bincount(inputs, counts, channel.size).astype(np.int64)
+    holders = holders_of(inputs, counts, channel.size)
     own = rng.binomial(holders, channel.own / TOTAL)
     return np.asarray(own + rng.binomial(counts.sum() - holders, channel.other / TOTAL))
 
 
 def _responses(channel: Subset, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
     # The same channel: the truth with probability p − q, or else any of the values.
-    holders = np.bincount(inputs, counts, channel.size).astype(np.int64)
+    holders = holders_of(inputs, counts, channel.size)
     truthful = rng.binomial(holders, float(channel.support.own - channel.support.other))
     return np.asarray(truthful + _evenly(counts.sum() - truthful.sum(), channel.size, rng))
 
 
 def _flipped(channel: Ball, inputs: Ints, counts: Ints, rng: np.random.Generator) -> Array:
-    holders = np.bincount(inputs, counts).astype(np.int64)
+    holders = holders_of(inputs, counts)
     held = np.flatnonzero(holders)
     near = rng.binomial(holders[held], channel.near / TOTAL)
     flipped = _evenly(near, len(channel.flips), rng)
@@ -169,7 +170,7 @@ def _groups(
     sums = [empty_sums(channel.part)] * channel.count
     for group, rows in groups(np.where(counts > 0, members, -1), channel.count):
         sums[group] = inner.draw(values[rows], counts[rows], rng)
-    return np.concatenate([np.bincount(members, counts, channel.count).astype(np.int64), *sums])
+    return np.concatenate([holders_of(members, counts, channel.count), *sums])
 
 
 def _rounded(

@@ -3,17 +3,21 @@ import pytest
 
 import ldpsim
 from ldpsim import workloads
-from ldpsim.protocols import designed
+from ldpsim.channels import Table
+from ldpsim.protocols.ranges import queries
 from ldpsim.server import TableDecoder
+from ldpsim.server import tall as tall_module
 from ldpsim.server.tall import TallDecoder
+from ldpsim.workloads import Intervals
 
 
+@pytest.mark.parametrize("objective", ["max", "total"])
 @pytest.mark.parametrize("epsilon", [0.1, 1.0, 6.0])
-def test_it_agrees_with_the_decoder_that_writes_every_range_out(epsilon, monkeypatch):
+def test_it_agrees_with_the_decoder_that_writes_every_range_out(epsilon, objective, monkeypatch):
     workload = workloads.stack([workloads.all_ranges(9), workloads.prefix(9)], [1, 3])
-    written = ldpsim.design(workload, epsilon, "channel", "total")
-    monkeypatch.setattr(designed, "MAX_DENSE_ENTRIES", 0)
-    protocol = ldpsim.design(workload, epsilon, "channel", "total")
+    written = ldpsim.design(workload, epsilon, "channel", objective)
+    monkeypatch.setattr(queries, "_TALL_ENTRIES", 400)
+    protocol = ldpsim.design(workload, epsilon, "channel", objective)
     tall = protocol.decoder
     assert isinstance(tall, TallDecoder)
     assert protocol.risk == pytest.approx(written.risk, rel=0.02)
@@ -22,6 +26,26 @@ def test_it_agrees_with_the_decoder_that_writes_every_range_out(epsilon, monkeyp
     tally = protocol.aggregator.tally(protocol.randomizer.randomize(np.arange(9), rng=0))
     assert tall.answers(tally) == pytest.approx(plain.answers(tally))
     assert tall.variances_at(shares) == pytest.approx(plain.variances_at(shares), abs=1e-9)
-    assert protocol.risk == pytest.approx(plain.total_variance(workload.weights**2))
-    assert (tall.worst_variances() >= plain.worst_variances() - 1e-9).all()
+    weights = workload.weights**2
+    assert tall.total_variance(weights) == pytest.approx(plain.total_variance(weights))
+    assert tall.worst_variances() == pytest.approx(plain.worst_variances(), 1e-8, 1e-8)
+    assert protocol.lower_bound <= protocol.risk
     assert (tall.tail_scales() >= plain.tail_scales() - 1e-9).all()
+
+
+@pytest.mark.parametrize("epsilon", [0.1, 1.0, 8.0])
+def test_worst_variances_in_32_bits_are_a_close_upper_bound(epsilon, monkeypatch):
+    monkeypatch.setattr(tall_module, "MAX_DENSE_ENTRIES", 0)
+    designed = ldpsim.design(workloads.prefix(40), epsilon, "channel", "total").decoder
+    arguments = designed.channel, workloads.all_ranges(40).queries, designed.prior
+    exact = TableDecoder(*arguments).worst_variances()
+    excess = TallDecoder(*arguments).worst_variances() - exact
+    assert 0 < excess.min() <= excess.max() < 2e-4 * (exact.max() + 1)
+
+
+def test_a_channel_that_confuses_two_values_is_refused_only_if_a_range_parts_them():
+    table = Table.rounded(np.array([[0.6, 0.4, 0.4], [0.4, 0.6, 0.6]]), 1.0)
+    prior, starts = np.full(3, 1 / 3), np.array([0, 1])
+    TallDecoder(table, Intervals(starts, np.array([1, 3]), 3), prior).check_unbiased()
+    with pytest.raises(ldpsim.errors.NotApplicableError):
+        TallDecoder(table, Intervals(starts, np.array([2, 3]), 3), prior).check_unbiased()

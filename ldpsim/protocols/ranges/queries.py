@@ -13,6 +13,8 @@ _MOST_WRITTEN_VALUES = 2048
 _MOST_WRITTEN_ENTRIES = 1 << 22
 _SAMPLED_RANGES = 1024
 _SAMPLED_ENTRIES = 1 << 15
+# Ranges are *tall* past this many for each value, and this many entries.
+_RANGES_A_VALUE, _TALL_ENTRIES = 5, 1 << 20
 
 
 def line_queries(request: Request) -> Queries:
@@ -28,10 +30,12 @@ def line_queries(request: Request) -> Queries:
     return queries
 
 
-def typical(request: Request, queries: Queries) -> tuple[Intervals | Dense, Floats]:
+def typical(
+    request: Request, queries: Queries, ranges: int = _SAMPLED_RANGES
+) -> tuple[Intervals | Dense, Floats]:
     """A few queries that stand for all, always the same ones, with how much each matters."""
     count, size = queries.shape
-    most = _SAMPLED_RANGES if isinstance(queries, Intervals) else _SAMPLED_ENTRIES // size
+    most = ranges if isinstance(queries, Intervals) else _SAMPLED_ENTRIES // size
     importance, which = request.workload.weights**2, np.arange(count)
     if count > most:
         # Half go by weight and half evenly, so that neither a few heavy ones nor many light ones
@@ -43,3 +47,28 @@ def typical(request: Request, queries: Queries) -> tuple[Intervals | Dense, Floa
     if isinstance(queries, Intervals):
         return Intervals(queries.starts[which], queries.stops[which], size), importance[which]
     return Dense(queries.rows(which)), importance[which]
+
+
+def is_tall(queries: Intervals) -> bool:
+    """Whether the ranges are so many that they are better not written out."""
+    count, size = queries.shape
+    return count > _RANGES_A_VALUE * size and count * size > _TALL_ENTRIES
+
+
+def stand_ins(request: Request, most: int) -> Floats:
+    """`request.matrix(most)`, or for tall ranges, far fewer rows whose risk is about the same.
+
+    It is never more, under any protocol, so they also serve for a lower bound.
+    """
+    queries = request.flat(most)
+    if not (isinstance(queries, Intervals) and is_tall(queries)):
+        return request.matrix(most)
+    # Rows with the same Gram matrix have the same total variance.
+    squares, vectors = np.linalg.eigh(queries.gram(request.workload.weights**2))
+    principal: Floats = (vectors * np.sqrt(squares.clip(0))).T
+    if request.objective == "total":
+        return principal
+    count, size = queries.shape
+    some, importance = typical(request, queries, 2 * _TALL_ENTRIES // size)
+    # The average rows tell apart all the values that the rest do.
+    return np.vstack([some.rows() * np.sqrt(importance)[:, None], principal / count**0.5])

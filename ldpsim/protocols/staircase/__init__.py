@@ -1,5 +1,5 @@
 """Finite channels, optimised for a workload. docs/channel-design.md describes the method."""
 
-from ldpsim.protocols.staircase.design import VERSION, Staircase, design_staircase
+from ldpsim.protocols.staircase.design import VERSION, Staircase, design_staircase, probabilities
 
-__all__ = ["VERSION", "Staircase", "design_staircase"]
+__all__ = ["VERSION", "Staircase", "design_staircase", "probabilities"]

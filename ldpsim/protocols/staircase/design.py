@@ -11,17 +11,17 @@ from numpy.typing import ArrayLike
 
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
-from ldpsim.arrays import Bools, Floats
+from ldpsim.arrays import Bools, Floats, distinct_rows
 from ldpsim.errors import LimitError, NotApplicableError
 from ldpsim.protocols.bounds import lower_bound
-from ldpsim.protocols.staircase.game import Objective, distinct_rows
+from ldpsim.protocols.staircase.game import Objective
 from ldpsim.protocols.staircase.largest import Largest
 from ldpsim.protocols.staircase.mixture import Mixture, balance
 from ldpsim.protocols.staircase.search import search
 from ldpsim.protocols.staircase.total import Total
 
 # Part of the key of a cached design. Raise it with any change to what the optimiser returns.
-VERSION = 7
+VERSION = 8
 
 _MOST_VALUES = 2048
 _OBJECTIVES: dict[str, Callable[[Floats, Floats | None], Objective]] = {
@@ -31,8 +31,8 @@ _OBJECTIVES: dict[str, Callable[[Floats, Floats | None], Objective]] = {
 # Past this ε, randomised response lies less than once in 10⁵ on thousands of values, and the
 # gain of any other message is lost in rounding.
 _LARGEST_SEARCHED = 20.0
-# A risk within this factor of the lower bound ends the search.
-_CLOSE = 1.001
+# A risk within this factor of the lower bound ends the search. Past so many values, none is.
+_CLOSE, _MOST_CLOSED = 1.001, 256
 # Newton's last step from here leaves only rounding error in the columns' sums.
 _EXACT = 1e-10
 
@@ -59,7 +59,12 @@ class Staircase:
     @property
     def probabilities(self) -> Floats:
         """The channel, (messages, values). Its columns sum to 1."""
-        return self.base[:, None] * np.where(self.pattern, math.exp(self.epsilon), 1.0)
+        return probabilities(self.pattern, self.base, self.epsilon)
+
+
+def probabilities(pattern: Bools, base: Floats, epsilon: float) -> Floats:
+    """The channel of a staircase's `pattern` and `base`."""
+    return np.where(pattern, base[:, None] * math.exp(epsilon), base[:, None])
 
 
 def design_staircase(
@@ -112,7 +117,7 @@ def design_staircase(
     queries /= scale
     goal = kind(queries, None if public is None else np.bincount(group, public).astype(float))
     enough = -math.inf if target is None else target / scale / scale
-    if public is None:
+    if public is None and len(first) <= _MOST_CLOSED:
         enough = max(enough, _CLOSE * lower_bound(queries, epsilon, objective))
     _, risk, mixture = _optimise(goal, epsilon, most, enough)
     shares = (mixture.prior / np.bincount(group))[group] if public is None else public

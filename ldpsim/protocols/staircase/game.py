@@ -32,7 +32,7 @@ class Verdict:
     ) -> "Verdict":
         """Charge each message's `worth` for the mass it takes and the balance it upsets."""
         toll = float(mixture.mass @ worth)
-        linear = mixture.inverse @ ((mixture.mass * worth) @ mixture.contrasts)
+        linear = mixture.inverse @ (mixture.cast(mixture.mass * worth) @ mixture.contrasts)
         gains = worth - mixture.contrasts @ linear - toll
         return cls(value, cost, gains, Prices(quadratic, linear, toll))
 
@@ -65,48 +65,50 @@ class Objective(Protocol):
 class Adversary:
     """Multiplicative weights on a (queries, values) table of variances.
 
-    Against a channel that keeps moving, plain multiplicative weights would circle the saddle
-    point. These settle, because old evidence leaks away and the latest counts extra.
+    The queries are weighed by their largest variances, and the values within each query. The
+    channel answers the first strongly, and the second only at large ε, so they move at different
+    speeds. Plain multiplicative weights would circle the saddle point. These settle, because old
+    evidence leaks away and the latest counts extra.
     """
 
     def __init__(self, queries: int, values: int) -> None:
-        self._level = np.zeros((queries, values))
-        self.weights: Floats = np.full((queries, values), 1 / self._level.size)
+        self._rows, self._within = np.zeros((queries, 1)), np.zeros((queries, values))
+        self.weights: Floats = np.full((queries, values), 1 / self._within.size)
 
     def prior(self, public: Floats | None) -> Floats:
         """The weights of the values, unless a prior is public. No value is left out altogether."""
         shares = self.weights.sum(axis=0) if public is None else public
         return np.asarray(0.999 * shares + 0.001 / len(shares))
 
-    def update(self, variances: Floats, rate: float, push: float, leak: float) -> None:
-        """Move weight toward the variances that lie above the weighted mean.
-
-        Each adds `rate` times its logarithm to its log-weight for good, and `push` times that for
-        one step. The share `leak` of the log-weights fades.
-        """
-        excess = np.log(np.clip(variances / np.vdot(variances, self.weights), 0.1, 10))
-        self._level += rate * excess - leak * self._level
-        self._level = np.maximum(self._level - self._level.max(), -12)
-        weights = np.exp(self._level + push * excess)
-        self.weights = weights / weights.sum()
+    def update(self, variances: Floats, lift: float, leak: float) -> None:
+        """Move weight toward the larger variances. The share `leak` of the log-weights fades."""
+        logs = np.log(np.clip(variances / np.vdot(variances, self.weights), 0.1, 10))
+        tops = logs.max(axis=1, keepdims=True)
+        # A prior moves the variances by a share of about tanh²(ε/2), and once e^ε is in the
+        # hundreds, by several times its own change.
+        speed = max(min((1 + 2 / lift) ** 2, 8) / (1 + lift / 200), 0.35)
+        rows = _step(self._rows.T, tops.T, 0.7 * min(speed, 1) ** 0.35, 2.2, leak)
+        self.weights = rows.T * _step(self._within, logs - tops, 0.8 * speed, 1.7, leak)
 
     def replace(self, queries: Ints, variances: Floats) -> None:
         """Give rows that now stand for other queries about the weight that they would have won."""
-        shares = np.maximum(variances[queries] / variances.max(), 0.5)
-        self._level[queries] = 20 * np.log(shares) - 1
+        theirs = np.maximum(variances[queries], 1e-9 * variances.max())
+        tops = theirs.max(axis=1, keepdims=True)
+        self._rows[queries] = 20 * np.log(np.maximum(tops / variances.max(), 0.5)) - 1
+        self._within[queries] = 20 * np.log(np.maximum(theirs / tops, 0.5))
+
+
+def _step(level: Floats, excess: Floats, rate: float, push: float, leak: float) -> Floats:
+    """Add `rate` × `excess` to the log-weights for good, and `push` times that for one step."""
+    level += rate * excess - leak * level
+    np.maximum(level - level.max(axis=1, keepdims=True), -12, out=level)
+    weights = np.exp(level + push * rate * excess)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def scores(variances: Floats, mixture: Mixture, public: Floats | None) -> Floats:
     """What an objective is the largest of: the variances, or their means if a prior is public."""
     return variances if public is None else variances @ mixture.prior[:, None]
-
-
-def distinct_rows(matrix: Floats) -> tuple[Ints, Ints]:
-    """The first row of each kind, and each row's kind."""
-    kinds: dict[bytes, int] = {}
-    # Adding 0 turns −0 into 0.
-    group = np.array([kinds.setdefault((row + 0.0).tobytes(), len(kinds)) for row in matrix])
-    return np.unique(group, return_index=True)[1], group
 
 
 def principal_rows(queries: Floats) -> Floats:

@@ -3,14 +3,13 @@
 import numpy as np
 
 from ldpsim import norms
-from ldpsim.arrays import Floats
+from ldpsim.arrays import Floats, distinct_rows
 from ldpsim.protocols.staircase import game
 from ldpsim.protocols.staircase.mixture import Mixture
 
 _FEWEST_MEMBERS = 512
 # Every query is seen at least once in this many steps.
 _ROUND = 48
-_CHUNK_ENTRIES = 1 << 21
 
 
 class Largest:
@@ -22,12 +21,12 @@ class Largest:
 
     def __init__(self, queries: Floats, public: Floats | None) -> None:
         # Copies of a query would crowd the others out of the working set.
-        first, self._group = game.distinct_rows(queries)
+        first, self._group = distinct_rows(queries)
         queries = queries[first]
         n, k = queries.shape
         self._queries, self.public = queries, public
         # With few values, most of a step's time is overhead that both objectives have.
-        self.expense = 1 + min(n, k) / (k + 256)
+        self.expense = 1 + min(n, 2 * k) / (k + 256)
         size = max(2 * k, _FEWEST_MEMBERS)
         # Half of the first members are the longest queries, and half are drawn at random.
         order = np.argsort(-np.vecdot(queries, queries), kind="stable")
@@ -56,41 +55,43 @@ class Largest:
         return norms.gamma2(queries, solver="first-order", tol=tol, shift=True).right
 
     def assess(self, mixture: Mixture, time: float) -> game.Verdict:
-        c = mixture.rough_contrasts()
-        decoder, answers, variances = _decode(mixture, c, self._queries[self._members])
+        c = mixture.contrasts
+        decoder, answers, variances = _decode(mixture, self._queries[self._members])
         scores, weights = game.scores(variances, mixture, self.public), self._adversary.weights
         cost = float(np.vdot(scores, weights))
 
         # The decoder is the best only for weights of the form p ⊗ π. What these weights have
         # beyond that tilts each query's cost, and adds the decoder's own response to the gradient.
-        pairs = weights if self.public is None else weights * mixture.prior
-        tilted = answers * (c @ pairs.T.astype(c.dtype))
-        response = (tilted.T * mixture.mass.astype(c.dtype)) @ c @ mixture.inverse
-        quadratic = (weights.sum(axis=1)[:, None] * decoder + 2 * response).T @ decoder
+        pairs = mixture.cast(weights if self.public is None else weights * mixture.prior)
+        tilted = c @ pairs.T
+        tilted *= answers
+        direct = np.vecdot(answers, tilted)
+        tilted *= mixture.cast(mixture.mass)[:, None]
+        pull = pairs.sum(axis=1)[:, None] * decoder + 2 * tilted.T @ c @ mixture.inverse
+        quadratic = pull.T @ decoder
         quadratic = (quadratic + quadratic.T) / 2
-        worth = np.vecdot(c @ quadratic.astype(c.dtype), c) - np.vecdot(answers, tilted)
+        few = len(decoder) < len(quadratic)
+        worth = (np.vecdot(c @ pull.T, answers) if few else np.vecdot(c @ quadratic, c)) - direct
 
         self._last_seen[self._members] = scores.max(axis=1)
         if len(self._waiting):
-            self._visit(mixture, c, scores)
-        self._adversary.update(scores, rate=0.9, push=1.5, leak=0.07 * 0.33**time)
+            self._visit(mixture, scores)
+        self._adversary.update(scores, mixture.lift, leak=0.07 * 0.33**time)
         return game.Verdict.of(mixture, float(self._last_seen.max()), cost, worth, quadratic)
 
     def exact(self, mixture: Mixture) -> tuple[float, float]:
         value = risk = 0.0
-        size = max(1, _CHUNK_ENTRIES // len(mixture.mass))
-        for start in range(0, len(self._queries), size):
-            variances = _decode(mixture, mixture.contrasts, self._queries[start : start + size])[2]
+        for variances in mixture.variances(self._queries):
             value = max(value, float(game.scores(variances, mixture, self.public).max()))
             risk = max(risk, float(variances.max()))
         return value, risk
 
-    def _visit(self, mixture: Mixture, contrasts: Floats, scores: Floats) -> None:
+    def _visit(self, mixture: Mixture, scores: Floats) -> None:
         """Swap visitors into the working set and into `scores`."""
         visitors, rest = np.split(
             self._waiting, [max(len(self._members), len(self._queries) // _ROUND)]
         )
-        variances = _decode(mixture, contrasts, self._queries[visitors])[2]
+        variances = _decode(mixture, self._queries[visitors])[2]
         theirs = game.scores(variances, mixture, self.public)
         self._last_seen[visitors] = theirs.max(axis=1)
         coming = np.argsort(-theirs.max(axis=1))[: len(self._members) // 8]
@@ -103,11 +104,12 @@ class Largest:
         self._adversary.replace(going, scores)
 
 
-def _decode(mixture: Mixture, contrasts: Floats, queries: Floats) -> tuple[Floats, Floats, Floats]:
+def _decode(mixture: Mixture, queries: Floats) -> tuple[Floats, Floats, Floats]:
     """The decoder, each message's answers, and the (queries, values) variances."""
     queries = mixture.centred(queries)
     decoder = queries @ mixture.inverse
-    answers = contrasts @ decoder.T.astype(contrasts.dtype)
+    answers = mixture.contrasts @ decoder.T
     moments = np.square(answers)
-    moments *= mixture.mass.astype(contrasts.dtype)[:, None]
-    return decoder, answers, moments.sum(axis=0)[:, None] + moments.T @ contrasts - queries**2
+    moments *= mixture.cast(mixture.mass)[:, None]
+    variances = moments.sum(axis=0)[:, None] + moments.T @ mixture.contrasts - queries**2
+    return decoder, answers, variances

@@ -45,7 +45,7 @@ def caps(vectors: Floats, lift: float, count: int, rng: np.random.Generator) -> 
     k = vectors.shape[1]
     lengths = np.square(vectors).sum(axis=0)
     units = np.vstack([vectors, np.sqrt(lengths.max() - lengths)]) / np.sqrt(lengths.max())
-    scores = rng.standard_normal((count, len(units))) @ units
+    scores = rng.standard_normal((count, len(units)), np.float32) @ units.astype(np.float32)
     edge = NormalDist().inv_cdf(max(1 / (lift + 2), 1 / k))
     marks = scores < edge * rng.uniform(0.6, 1, (count, 1))
     singles = np.eye(k, dtype=bool)
@@ -57,8 +57,8 @@ def propose(mixture: Mixture, prices: Prices, count: int, rng: np.random.Generat
     marks = mixture.marks[np.searchsorted(np.cumsum(mixture.mass[:-1]), rng.random(count))]
     marks ^= rng.random(marks.shape, dtype=np.float32) < _FLIPS
     marks = _climb(marks, mixture, prices, rng)
-    gains = prices.gains(contrasts_of(marks, mixture.prior, mixture.lift)[0])
-    return _unseen(marks[gains > 0], mixture.marks)
+    contrasts, _ = contrasts_of(marks, mixture.prior, mixture.lift, mixture.contrasts.dtype)
+    return _unseen(marks[prices.gains(contrasts) > 0], mixture.marks)
 
 
 def _unseen(marks: Bools, known: Bools) -> Bools:
@@ -79,7 +79,9 @@ def _climb(marks: Bools, mixture: Mixture, prices: Prices, rng: np.random.Genera
     k = marks.shape[1]
     order = rng.permutation(k)
     b = np.ascontiguousarray(marks.T[order], dtype=np.float32)
-    M = (prices.quadratic[order][:, order] * (2 * mixture.lift / prices.toll)).astype(b.dtype)
+    M = (prices.quadratic[order].take(order, axis=1) * (2 * mixture.lift / prices.toll)).astype(
+        b.dtype
+    )
     fee = (prices.linear / prices.toll + mixture.prior)[order, None].astype(b.dtype)
     rise = (mixture.lift * mixture.prior)[order].astype(b.dtype)
     own = M.diagonal()[:, None]

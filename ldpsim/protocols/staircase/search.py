@@ -14,17 +14,20 @@ from ldpsim.protocols.staircase.mixture import Mixture, balance
 
 # Effort, by the number of values. A step costs messages × values², so both fall as values grow.
 _VALUES = (4, 16, 32, 64, 128, 256, 512, 1024, 2048)
-_STEPS = (50, 120, 280, 450, 320, 150, 70, 36, 16)
-_MESSAGES_A_VALUE = (16, 16, 16, 16, 16, 16, 16, 12, 8)
+_STEPS = (50, 120, 280, 400, 260, 105, 48, 25, 14)
+_MESSAGES_A_VALUE = (16, 16, 16, 16, 16, 14, 12, 10, 8)
 
-# The mass that the single values keep, at first and at last. It damps the early prices.
-_RESERVE = 0.2, 4e-5
-# A new message's mass over the average, at first and at last.
-_SEED = 0.8, 0.04
+# Below this e^ε a variance is no small difference of second moments, so 32 bits can steer.
+_SINGLE_PRECISION_LIFT = 400
+# The single values keep this mass at first, which damps the early prices. At last each keeps this
+# much, which holds C's least eigenvalue above the rounding error.
+_RESERVE, _LAST_RESERVE_EACH = 0.2, 2e-6
+# A new message's mass over the average, at first.
+_SEED = 2.0
 # A search that has not gained this share in this many steps runs its clock this much faster.
 _STALL, _PATIENCE, _HURRY = 3e-4, 15, 2
 # New messages come until this time. Then the masses settle.
-_SETTLING = 0.8
+_SETTLING = 0.9
 
 
 def search(objective: Objective, lift: float, limit: float, enough: float) -> Iterator[Mixture]:
@@ -40,11 +43,18 @@ def search(objective: Objective, lift: float, limit: float, enough: float) -> It
     pool = _Pool(marks, base, np.zeros(len(marks)))
     # The variance shrinks as e^ε grows, and an imbalance must stay small beside it.
     tolerance = 0.01 / (1 + lift)
+    precision = np.float32 if lift < _SINGLE_PRECISION_LIFT else np.float64
+    # In a short search, a new message has no time to grow, nor the prices to be averaged.
+    last_seed, recency = np.clip(
+        [15 / steps, 2 / math.sqrt(steps)], (0.1, 0.25), (0.8, 0.45)
+    ).tolist()
     inverse = prices = best = None
     time, least, milestone, gained = 0.0, math.inf, math.inf, 0
     for step in progress(range(steps), "Designing the channel"):
         try:
-            mixture = balance(pool.marks, pool.base, objective.prior, lift, tolerance, inverse)
+            mixture = balance(
+                pool.marks, pool.base, objective.prior, lift, tolerance, inverse, precision
+            )
         except np.linalg.LinAlgError:
             break  # Out of precision. The best so far stands.
         inverse, verdict = mixture.inverse, objective.assess(mixture, time)
@@ -58,13 +68,13 @@ def search(objective: Objective, lift: float, limit: float, enough: float) -> It
         if time > 1:
             break
 
-        mass = pool.shift(mixture, verdict, _between(*_RESERVE, time))
+        mass = pool.shift(mixture, verdict, _between(_RESERVE, k * _LAST_RESERVE_EACH, time))
         # Messages that chase one step's prices would be stale by the next.
-        prices = verdict.prices if prices is None else prices.toward(verdict.prices, 0.25)
+        prices = verdict.prices if prices is None else prices.toward(verdict.prices, recency)
         if time < _SETTLING:
             room = round(_between(most, min(limit, most), min(time / 0.6, 1)))
             new = propose(mixture, prices, math.ceil(room / 16), rng)
-            seeds = _between(*_SEED, time) / room / (1 + lift * (new @ mixture.prior))
+            seeds = _between(_SEED, last_seed, time) / room / (1 + lift * (new @ mixture.prior))
             heavy = k + np.argsort(-mass[k:], kind="stable")[: room - len(new)]
             heavy = heavy[mass[heavy] > 0.002 / room]
             pool.renew(np.concatenate([np.arange(k), heavy]), new, seeds)

@@ -30,25 +30,23 @@ class Total:
         return norms.weighted_factorization(self._principal, shift=True, tol=tol).right
 
     def assess(self, mixture: Mixture, time: float) -> game.Verdict:
-        decoder, worth, variances = _decode(mixture, mixture.rough_contrasts(), self._principal)
-        # The prior moves the variances by a share of about tanh²(ε/2), so it can move that fast.
-        speed = min((1 + 2 / mixture.lift) ** 2, 8)
-        self._adversary.update(variances, rate=0.5 * speed, push=1.2 * speed, leak=0.0005)
+        decoder, worth, variances = _decode(mixture, self._principal)
+        self._adversary.update(variances, mixture.lift, leak=0.0005)
         value = float(game.scores(variances, mixture, self.public).max())
         cost = float(variances[0] @ mixture.prior)
         return game.Verdict.of(mixture, value, cost, worth, decoder.T @ decoder)
 
     def exact(self, mixture: Mixture) -> tuple[float, float]:
-        variances = _decode(mixture, mixture.contrasts, self._queries)[2]
+        variances = np.sum([some.sum(axis=0) for some in mixture.variances(self._queries)], 0)[None]
         return float(game.scores(variances, mixture, self.public).max()), float(variances.max())
 
 
-def _decode(mixture: Mixture, contrasts: Floats, queries: Floats) -> tuple[Floats, Floats, Floats]:
+def _decode(mixture: Mixture, queries: Floats) -> tuple[Floats, Floats, Floats]:
     """The decoder, the squared length of each message's answers, and one row of total variances."""
     queries = mixture.centred(queries)
     decoder = queries @ mixture.inverse
-    answers = contrasts @ decoder.T.astype(contrasts.dtype)
+    answers = mixture.contrasts @ decoder.T
     worth = np.vecdot(answers, answers)
-    moments = mixture.mass * worth
+    moments = mixture.cast(mixture.mass * worth)
     variances = moments.sum() + moments @ mixture.contrasts - np.square(queries).sum(axis=0)
     return decoder, worth, variances[None]

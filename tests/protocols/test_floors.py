@@ -1,0 +1,40 @@
+"""`auto` skips a method by its floor, so a floor above the real risk would lose clients."""
+
+import numpy as np
+import pytest
+
+import ldpsim
+from ldpsim import workloads
+from ldpsim.protocols import choose
+from ldpsim.protocols.methods import METHODS
+
+RNG = np.random.default_rng(0)
+CASES = {
+    "two values": workloads.histogram(2),
+    "a histogram": workloads.histogram(30),
+    "prefixes": workloads.prefix(50),
+    "all ranges": workloads.all_ranges(21),
+    "a few ranges": workloads.ranges(300, [(3, 200), (150, 151), (0, 7)]),
+    "parities": workloads.parities(5),
+    "weighted": workloads.stack([workloads.histogram(9), workloads.prefix(9)], [30, 1]),
+    "one query": np.linspace(-1, 1, 40)[None],
+    "wide": RNG.standard_normal((4, 200)),
+    "tall, off centre": 100 + RNG.random((90, 7)),
+}
+
+
+@pytest.mark.parametrize("method", [name for name, each in METHODS.items() if each.floor])
+@pytest.mark.parametrize("objective", ["max", "total"])
+@pytest.mark.parametrize("name", CASES)
+def test_a_floor_is_below_the_risk(name, objective, method):
+    for epsilon in (0.1, 1.0, 4.0, 8.0):
+        request = choose.checked_request(CASES[name], epsilon, objective)
+        assert METHODS[method].floor(request) <= choose.build(request, method).risk * (1 + 1e-9)
+
+
+def test_auto_builds_no_method_whose_floor_is_beaten(monkeypatch):
+    built, build = [], choose.build
+    monkeypatch.setattr(choose, "build", lambda *both: built.append(both[1]) or build(*both))
+    assert ldpsim.design(workloads.prefix(1100), 1.0).method == "fourier"
+    assert not {"gamma2", "projective"} & set(built)
+    assert ldpsim.design(CASES["wide"].repeat(6, axis=1), 1.0).method == "gamma2"
