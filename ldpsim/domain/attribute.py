@@ -4,7 +4,7 @@ import math
 import numbers
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 from ldpsim.arrays import Ints
 from ldpsim.domain.cells import plain
@@ -21,6 +21,9 @@ class Attribute(ABC):
     A `public` attribute is sent in the clear. `missing` says where missing cells go; without it
     they are refused.
     """
+
+    # Whether the values are few enough to be numbered one by one.
+    listed: ClassVar[bool] = True
 
     name: str
     public: bool = field(default=False, kw_only=True)

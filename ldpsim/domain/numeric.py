@@ -58,6 +58,9 @@ class Numeric(Attribute):
         if numbers.dtype.kind == "b":
             numbers = numbers.astype(np.int64)
         numbers = self._widened(numbers)
+        whole = numbers.dtype.kind == "i" and numbers.size
+        if whole and self.min <= numbers.min() and numbers.max() <= self.max:
+            return self._codes(numbers)
         fits = self._fits(numbers)
         if not self.clip:
             fits = fits & (numbers >= self.min) & (numbers <= self.max)
@@ -166,6 +169,8 @@ class Number(Numeric):
     >>> Number("share", 0, 1).encode([0, 0.5, 1]).tolist()
     [0, 2147483648, 4294967296]
     """
+
+    listed = False
 
     min: float
     max: float

@@ -10,12 +10,14 @@ import numpy as np
 
 from ldpsim.arrays import Array, Ints
 from ldpsim.domain.attribute import Attribute
-from ldpsim.domain.cells import as_array, convert_all
-from ldpsim.domain.numeric import Integers
+from ldpsim.domain.cells import CellError, as_array, convert_all, is_numeric
+from ldpsim.domain.numeric import Integers, Numeric
 from ldpsim.domain.saving import attribute_from_dict, attribute_to_dict
 from ldpsim.domain.text import COLUMN_BYTES
 from ldpsim.errors import DomainError, InputError, LimitError
 from ldpsim.names import find, listing, show, suggest
+
+_PIECE_ROWS = 1 << 14
 
 
 @dataclass(frozen=True, init=False)
@@ -222,6 +224,18 @@ class Domain:
         return _within(rows, self._own_codes)
 
     def _encode_columns(self, columns: list[Any]) -> Ints:
+        if not all(map(_holds_numbers, self, columns)) or len(set(map(len, columns))) > 1:
+            return self._encode_at_once(columns)
+        columns = list(map(np.asarray, columns))
+        codes = np.empty((len(columns[0]), len(self)), np.int64, order="F")
+        for rows in _pieces(codes):
+            try:
+                codes[rows] = self._encode_at_once([np.array(each[rows]) for each in columns])
+            except CellError as error:
+                raise CellError(rows.start + error.row, error.problem) from None
+        return codes
+
+    def _encode_at_once(self, columns: list[Any]) -> Ints:
         codes = convert_all(partial(a.encode, c) for a, c in zip(self, columns, strict=True))
         parts = [part.reshape(-1, a.width) for a, part in zip(self, codes, strict=True)]
         if len({len(part) for part in parts}) > 1:
@@ -229,12 +243,25 @@ class Domain:
         return parts[0] if len(parts) == 1 else np.concatenate([part.T for part in parts]).T
 
 
+def _holds_numbers(attribute: Attribute, column: Any) -> bool:
+    """Whether a column is encoded by arithmetic alone."""
+    plain = isinstance(getattr(column, "dtype", None), np.dtype) and not np.ma.isMaskedArray(column)
+    return isinstance(attribute, Numeric) and plain and column.ndim == 1 and is_numeric(column)
+
+
+def _pieces(table: Array) -> Iterator[slice]:
+    """Runs of rows that stay in the processor's cache while each of their columns is read."""
+    return (slice(start, start + _PIECE_ROWS) for start in range(0, len(table), _PIECE_ROWS))
+
+
 def _within(codes: Ints, ends: Array) -> bool:
     """Whether each column of int64 codes lies from 0 up to, but not including, its end."""
     # Read as unsigned, a negative number is huge, so one pass checks both ends.
     unsigned = codes.view(np.uint64)
     return bool(unsigned.max(initial=0) < ends.min()) or all(
-        column.max() < end for column, end in zip(unsigned.T, ends, strict=True)
+        column.max() < end
+        for rows in _pieces(codes)
+        for column, end in zip(unsigned[rows].T, ends, strict=True)
     )
 
 

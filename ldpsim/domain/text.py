@@ -29,6 +29,8 @@ class Text(Attribute):
     ['naïve', 'crème b']
     """
 
+    listed = False
+
     max_bytes: int
     clip: bool = False
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ldpsim.domain import Bins, Categories, CellError, Domain, Integers, Number, Text
-from ldpsim.errors import InputError, LimitError
+from ldpsim.errors import DomainError, InputError, LimitError
 
 PEOPLE = Domain(Integers("age", 18, 90), Categories("smoker", ["no", "yes"]))
 EVERY_KIND = Domain(
@@ -135,3 +135,16 @@ def test_encoding_needs_no_pandas():
         "Categories('x', ['a']).encode(['a']); sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_long_table_is_checked_to_its_last_row():
+    domain = Domain(Integers("a", -1, 1), Integers("b", 0, 9))
+    rows = np.arange(400_000).reshape(-1, 2) % [2, 10]
+    codes = domain.encode(rows)
+    assert np.array_equal(codes, rows + np.array([1, 0]))
+    domain.check_codes(codes)
+    rows[-1, 0] = codes[-1, 0] = 3
+    with pytest.raises(DomainError, match=r"row 199999 .*a is 3"):
+        domain.encode(rows)
+    with pytest.raises(DomainError, match="outside the domain"):
+        domain.check_codes(codes)
