@@ -7,7 +7,7 @@ entries that stand for the same set are equal. The relaxation asks for no more t
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,14 +17,22 @@ from ldpsim.errors import LimitError, NotApplicableError
 MAX_SIDE = 1024
 _MOST_STEPS = 1000
 _MEMORY = 8
+_OVERSHOOT = 1.8
+_STIFFEST = 1.5
+# Single precision blurs a smaller step than the first, and double precision than the second.
+_SINGLE, _FINEST = 5e-6, 1e-14
 
 
 @dataclass(frozen=True, eq=False)
 class Relaxation:
-    """`labels` numbers the set of each entry, with 0 for the empty one. `asked` are given ones."""
+    """`labels` numbers the set of each entry, with 0 for the empty one. `asked` are given ones.
+
+    The solver multiplies each row and column by its stretch, lest the many pairs drown the bits.
+    """
 
     labels: Ints
     asked: Ints
+    stretches: Floats
 
     @classmethod
     def of(cls, sets: Ints) -> Self:
@@ -50,10 +58,11 @@ class Relaxation:
 
         numbers, labels = np.unique(number(both), return_inverse=True)
         asked = numbers.searchsorted(number(renamed[:-1].reshape(sets.shape)))
-        return cls(labels.reshape(side, side), asked)
+        stretches = np.where((index[:, 0] == 0) & (order > 2), 2.0, 1.0)
+        return cls(labels.reshape(side, side), asked, stretches)
 
     def fit(
-        self, parities: Floats, weights: Floats, tolerance: float, price: float = 0.0
+        self, parities: Floats, weights: Floats, noise: float, tolerance: float, price: float = 0.0
     ) -> Floats:
         """The relaxation's parities with the least Σ weight·(fitted − given)²/2.
 
@@ -61,35 +70,47 @@ class Relaxation:
         price·t. That favours a few kinds of record, as a trace norm favours low rank.
 
         ADMM alternates between tying the entries and clipping the eigenvalues at 0, and Anderson
-        extrapolation speeds it up. It stops once a step moves the entries by about `tolerance`.
+        extrapolation speeds it up. It stops once a step moves the entries by the share `tolerance`
+        of the `noise` on a parity, or of 1 where that is larger.
         """
-        labels = self.labels
-        counts = np.bincount(labels.ravel())
-        pull, given = np.zeros(len(counts)), np.zeros(len(counts))
+        labels, enough = self.labels, max(tolerance * min(noise, 1), _FINEST)
+        precision: type[np.floating[Any]] = np.float32 if enough > _SINGLE else np.float64
+        stretch: Floats = np.outer(self.stretches, self.stretches).astype(precision)
+        counts = np.bincount(labels.ravel(), stretch.ravel() ** 2)
+        pull, given = np.zeros((2, len(counts)))
         given[self.asked] = parities
-        scale = counts[self.asked].mean() / weights.max()
+        # ADMM is quickest when its multipliers, which grow with the noise, are like the entries.
+        # A stiffer pull than the limit stalls on populations of a few exact kinds.
+        scale = min(0.3 * noise**-0.75, _STIFFEST) * counts[self.asked].mean() / weights.max()
         pull[self.asked] = scale * weights
-        state = given.clip(-1, 1)[labels] + np.eye(len(labels))
-        history = _Anderson(state.size)
+        state = (stretch * (given.clip(-1, 1)[labels] + np.eye(len(labels)))).astype(precision)
+        history = _Anderson(state)
         for _ in range(_MOST_STEPS):
-            values, vectors = np.linalg.eigh(state)
-            root = vectors[:, values > 0] * np.sqrt(values[values > 0])
-            positive = root @ root.T
-            reflected = np.bincount(labels.ravel(), (2 * positive - state).ravel())
+            positive = _positive_part(state)
+            reflected = np.bincount(labels.ravel(), (stretch * (2 * positive - state)).ravel())
             fitted = (pull * given + reflected) / (pull + counts)
             fitted[0] = min(fitted[0] - scale * price / counts[0], 1) if price else 1
-            step = fitted[labels] - positive
-            if np.linalg.norm(step) <= tolerance * len(labels):
+            step = stretch * fitted.astype(precision)[labels] - positive
+            if np.linalg.norm(step) <= enough * len(labels):
                 break
-            state = history.advance(state, step)
+            state = history.advance(state, _OVERSHOOT * step)
         return np.asarray(fitted[self.asked].clip(-1, 1))
+
+
+def _positive_part(matrix: Floats) -> Floats:
+    from scipy.linalg import eigh
+
+    values, vectors = eigh(matrix, driver="evd", check_finite=False)
+    first = values.searchsorted(0)
+    root = vectors[:, first:] * np.sqrt(values[first:])
+    return np.asarray(root @ root.T)
 
 
 class _Anderson:
     """Extrapolates a fixed-point iteration from its last few steps."""
 
-    def __init__(self, size: int) -> None:
-        self.landings, self.changes = np.zeros((2, _MEMORY, size))
+    def __init__(self, state: Floats) -> None:
+        self.landings, self.changes = np.zeros((2, _MEMORY, state.size), state.dtype)
         self.last: tuple[Floats, Floats] | None = None
         self.held = 0
 
@@ -105,7 +126,7 @@ class _Anderson:
         slot, self.held = self.held % _MEMORY, self.held + 1
         self.landings[slot], self.changes[slot] = landing - last[0], step - last[1]
         changes = self.changes[: self.held]
-        gram = changes @ changes.T
-        gram += (1e-8 * gram.trace() + 1e-300) * np.eye(len(gram))
-        mix = np.linalg.solve(gram, changes @ step)
+        gram = (changes @ changes.T).astype(float)
+        gram += (1e-6 * gram.trace() + 1e-300) * np.eye(len(gram))
+        mix = np.linalg.solve(gram, changes @ step).astype(step.dtype)
         return np.asarray(landing - mix @ self.landings[: self.held]).reshape(state.shape)

@@ -17,8 +17,9 @@ from ldpsim.estimate import Estimate
 from ldpsim.populations import Population
 from ldpsim.workloads import Workload
 
-# A fit stops once its steps are this share of the noise, or of 1 where the noise is larger.
-_TOLERANCE = 3e-4
+# A fit stops once its steps are this share of the noise. Unmeasured parities settle more slowly.
+_TOLERANCE = 1e-3
+_COMPLETION_TOLERANCE = 3e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +36,14 @@ class Relaxed(Curator):
     def release(self, population: Population, rng: np.random.Generator) -> Estimate:
         raw, clients = self.raw, population.clients
         noisy = raw.noisy(population, rng)
-        tolerance = _TOLERANCE * min(raw.noise(clients).scale / clients, 1)
-        fitted = self.relaxation.fit(noisy / clients / self.scales, self.scales**2, tolerance)
-        values = raw.decode(fitted * self.scales).clip(*raw.workload.limits)
+        sigma = raw.noise(clients).scale / clients
+        given = noisy / clients
+        fitted = self.relaxation.fit(given / self.scales, self.scales**2, sigma, _TOLERANCE)
+        fitted *= self.scales
+        # The truth is nearer than this. So a fit that is not has run out of steps, and would harm.
+        if np.linalg.norm(fitted - given) > sigma * (math.sqrt(len(given)) + 6):
+            fitted = given
+        values = raw.decode(fitted).clip(*raw.workload.limits)
         return replace(raw.estimate(noisy, clients), values=values)
 
 
@@ -61,7 +67,7 @@ class Completion(Curator):
         # since it is all that decides the parities that were not measured.
         sigma = self.noise.scale / clients + 0.005
         price = 0.5 * sigma * math.sqrt(self.samples * _bits(expansion))
-        fitted = self.relaxation.fit(parities, seen, _TOLERANCE * min(sigma, 1), price)
+        fitted = self.relaxation.fit(parities, seen, sigma, _COMPLETION_TOLERANCE, price)
         values = (expansion.decoder @ fitted + expansion.offset).clip(*self.workload.limits)
         return Estimate(self.workload, values, clients, trust="central")
 
