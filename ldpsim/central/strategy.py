@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ldpsim.central.mechanism import Calibration, Request
 from ldpsim.central.sensitivity import diameter
 from ldpsim.central.sums import SUM_ERROR, longest_column, weighted_sum
 from ldpsim.errors import LimitError
+from ldpsim.norms.linalg import squared_norms
 from ldpsim.workloads import Intervals, Queries
 from ldpsim.workloads.products import Boxes
 
@@ -18,13 +20,31 @@ MAX_BINS = 1 << 24
 # About how many entries of a workload are written out at a time, and the most in all.
 _PIECE = 1 << 20
 _MOST_ENTRIES = 1 << 28
+# A matrix product is about this many times as quick as products that are taken one by one.
+_TABLE_GAIN = 200
 
 
-def squares_times(queries: Queries, vector: Floats) -> Floats:
-    """The queries' squared entries, times a vector."""
-    if isinstance(queries, Intervals | Boxes):
-        return queries.apply(vector)
-    return np.asarray(queries.rows() ** 2 @ vector)
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """Rows whose inner products are covariances."""
+
+    rows: Floats
+
+    def products(self, first: Ints, second: Ints) -> Floats:
+        """The inner product of each pair. Many are looked up in a table of all."""
+        (count, width), pairs = self.rows.shape, np.broadcast(first, second).size
+        if pairs * min(width, _TABLE_GAIN) > count**2:
+            return np.asarray(self._table[first, second])
+        return np.asarray(np.vecdot(self.rows[first], self.rows[second]))
+
+    @classmethod
+    def of_prefixes(cls, rows: Floats) -> Self:
+        """The sums of the first 0, 1, 2, … rows."""
+        return cls(np.pad(rows, ((1, 0), (0, 0))).cumsum(axis=0))
+
+    @cached_property
+    def _table(self) -> Floats:
+        return self.rows @ self.rows.T
 
 
 class Strategy(ABC):
@@ -83,7 +103,7 @@ class Strategy(ABC):
         if not isinstance(queries, Intervals):
             step = max(_PIECE // queries.shape[1], 1)
             pieces = (queries.rows(slice(at, at + step)) for at in range(0, queries.shape[0], step))
-            return np.concatenate([(self.factor(rows) ** 2).sum(axis=1) for rows in pieces])
+            return np.concatenate([squared_norms(self.factor(rows)) for rows in pieces])
         variances = self.prefix_covariance(queries.stops, queries.stops)
         if (inner := queries.starts > 0).any():
             starts, stops = queries.starts[inner], queries.stops[inner]
@@ -94,9 +114,8 @@ class Strategy(ABC):
     def covariance(self, queries: Queries, first: Ints, second: Ints) -> Floats:
         """The covariance of pairs of queries' sums."""
         if not isinstance(queries, Intervals):
-            vectors = self.factor(queries.rows())
-            return np.asarray(np.vecdot(vectors[first], vectors[second]))
-        ends = (queries.stops, 1), (queries.starts, -1)
+            return Vectors(self.factor(queries.rows())).products(first, second)
+        ends = [(queries.stops, 1), (queries.starts, -1)][: 2 if queries.starts.any() else 1]
         terms = (
             sign * other * self.prefix_covariance(np.minimum(*pair), np.maximum(*pair))
             for one, sign in ends
@@ -133,7 +152,9 @@ class Identity(Strategy):
         """No query needs writing out."""
 
     def variances(self, queries: Queries) -> Floats:
-        return squares_times(queries, np.ones(queries.shape[1]))
+        if isinstance(queries, Intervals | Boxes):
+            return queries.apply(np.ones(queries.shape[1]))
+        return squared_norms(queries.rows())
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,14 +189,8 @@ class Matrix(Strategy):
         return rows @ self.decoder
 
     def prefix_covariance(self, shorter: Ints, longer: Ints) -> Floats:
-        if len(self.decoder) > 4 * self.decoder.shape[1]:
-            return np.asarray(np.vecdot(self._running[shorter], self._running[longer]))
-        return np.asarray(self._table[shorter, longer])
+        return self._running.products(shorter, longer)
 
     @cached_property
-    def _running(self) -> Floats:
-        return np.cumsum(np.pad(self.decoder, ((1, 0), (0, 0))), axis=0)
-
-    @cached_property
-    def _table(self) -> Floats:
-        return self._running @ self._running.T
+    def _running(self) -> Vectors:
+        return Vectors.of_prefixes(self.decoder)

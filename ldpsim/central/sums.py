@@ -5,8 +5,9 @@ too. A sum whose terms each pass through d roundings is off by at most d·ROUNDO
 small whole numbers have no error at all.
 """
 
+import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -39,6 +40,32 @@ def longest_column(matrix: Floats, norm: int) -> float:
     return float(np.linalg.norm(matrix, norm, axis=0).max())
 
 
+def table_sums(workload: Workload, weights: Floats) -> Floats:
+    """The queries' sums, from the weight of every possible record. Blocks share partial sums."""
+    domain = workload.domain
+
+    @cache
+    def summed(kept: tuple[int, ...], stop: int) -> Floats:
+        """The table whose axes before `stop` are summed out, apart from the `kept` ones."""
+        if not stop:
+            return weights
+        if kept and kept[-1] == stop - 1:
+            return summed(kept[:-1], stop - 1)
+        before = math.prod(domain.sizes[at] for at in kept)
+        return np.asarray(summed(kept, stop - 1).reshape(before, domain.sizes[stop - 1], -1).sum(1))
+
+    parts = []
+    for block in workload.blocks:
+        axes = [domain.column(name) for name in block.attributes]
+        kept = sorted(axes)
+        table = summed(tuple(kept), kept[-1] + 1).reshape(*(domain.sizes[at] for at in kept), -1)
+        parts.append(
+            block.queries.apply(table.sum(-1).transpose(list(map(kept.index, axes))).ravel())
+        )
+    summed.cache_clear()
+    return np.concatenate(parts)
+
+
 @dataclass(frozen=True, eq=False)
 class Totals:
     """The queries' sums. `workload` has lost the `offset`, a constant that would swamp them."""
@@ -68,6 +95,9 @@ class Totals:
     def __call__(self, population: Population) -> Floats:
         if self._parities is not None:
             return product_sums(1 - 2 * population.rows, population.weights, self._parities)
+        # Both ways are exact, so the number of distinct rows shows only in the time.
+        if all(self._exact) and self.workload.domain.size <= 8 * len(population.rows):
+            return table_sums(self.workload, population.histogram().astype(float))
         # Each block reads a few whole columns.
         population = replace(population, rows=np.asfortranarray(population.rows))
         domain, weights, sums = self.workload.domain, population.weights.astype(float), []

@@ -7,11 +7,10 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from ldpsim.arrays import Floats, Ints
+from ldpsim.arrays import Floats, Ints, distinct_rows
 from ldpsim.central.mechanism import Request, check_values, risk
 from ldpsim.central.space import RowSpace, row_space
 from ldpsim.central.strategy import MAX_BINS, Strategy
-from ldpsim.norms.merge import _distinct as distinct_rows
 from ldpsim.workloads import Dense, Intervals, Queries
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES
 
@@ -84,12 +83,14 @@ class Target:
         Unless that saves a quarter of the bins, they stay as they are, and give a histogram.
         """
         queries = self.queries
+        firsts: Ints
         pools: Ints
         if isinstance(queries, Intervals):
-            firsts = np.unique(np.concatenate([[0, self.size], queries.starts, queries.stops]))[:-1]
-            pools = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=self.size))
+            cuts = np.zeros(self.size + 1, bool)
+            cuts[0] = cuts[queries.starts] = cuts[queries.stops] = True
+            firsts, pools = np.flatnonzero(cuts[:-1]), np.cumsum(cuts[:-1]) - 1
         elif self.tractable:
-            firsts, pools = distinct_rows([queries.rows().T])
+            firsts, pools = distinct_rows(queries.rows().T)
         else:
             return self, None
         if 4 * len(firsts) > 3 * self.size:

@@ -1,5 +1,7 @@
 """The central mechanisms' accuracy and speed. Run with `pytest -s`."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,24 @@ def random_ranges(size, count=2000):
     return workloads.ranges(size, ends.tolist())
 
 
+def eigh_seconds(side):
+    square = np.random.default_rng(0).normal(size=(side, side))
+    return cpu_seconds(partial(np.linalg.eigh, square + square.T), 3)[0]
+
+
+FIRST_DESIGNS = {
+    "1,531 prefixes": lambda _: workloads.prefix(1531),
+    "10,000 ranges of 613": lambda _: random_ranges(613, 10_000),
+    "37 ranges of 1,201": lambda _: random_ranges(1201, 37),
+    "sparse 301 × 703": lambda rng: workloads.from_matrix(rng.random((301, 703)) < 0.02),
+    "rank 3, 401 × 1,501": lambda rng: workloads.from_matrix(
+        rng.normal(size=(401, 3)) @ rng.normal(size=(3, 1501))
+    ),
+    "wide 23 × 1,901": lambda rng: workloads.from_matrix(rng.random((23, 1901))),
+    "tall 3,001 × 307": lambda rng: workloads.from_matrix(rng.random((3001, 307)) < 0.3),
+}
+
+
 def test_the_gaussian_factorization_is_optimal_at_1024_bins():
     workload = workloads.prefix(1024)
     seconds, added = cpu_seconds(lambda: norms.weighted_factorization(workload.matrix))
@@ -64,6 +84,39 @@ def test_the_pure_strategy_matches_hdmm(size, hdmm):
     )
     assert added < 1.02 * hdmm
     assert mechanism.rmse(1) < 2 * hdmm
+
+
+@pytest.mark.parametrize("name", FIRST_DESIGNS)
+def test_a_first_design_takes_about_as_long_as_its_norm(name, tmp_path, monkeypatch):
+    """The second yardstick, for where γ₂ takes next to no time, is an `eigh` of values × values.
+
+    A tall matrix that is written out counts as the square that takes as long to multiply.
+    """
+    monkeypatch.setenv("LDPSIM_CACHE", str(tmp_path))
+    workload = FIRST_DESIGNS[name](np.random.default_rng(0))
+    matrix, (queries, size) = workload.matrix, workload.shape
+    tall = queries > size and isinstance(workload.queries, workloads.Dense)
+    eigh = eigh_seconds(round((queries * size**2) ** (1 / 3)) if tall else size)
+    norm, _ = cpu_seconds(lambda: norms.gamma2(matrix))
+    print(f"\n{name}: γ₂ {norm:.2f} s, eigh {eigh:.3f} s")
+    for delta in DELTA, None:
+        seconds, _ = cpu_seconds(partial(central.design, workload, 1, delta=delta))
+        print(
+            f"  δ = {delta or 0}: {seconds:.2f} s, {seconds / norm:.1f} × γ₂, "
+            f"{seconds / eigh:.1f} × eigh"
+        )
+        assert seconds < 100 * eigh
+        assert seconds < 3 * max(norm, eigh)
+
+
+@pytest.mark.parametrize("clients", [100, 1000, 10_000, 100_000])
+def test_the_sdp_on_41_bits_takes_a_few_dozen_decompositions(clients):
+    workload = workloads.parities(41, 3)
+    data, mechanism = survey(workload, clients), central.design(workload, 1, "sdp", delta=DELTA)
+    eigh = eigh_seconds(len(mechanism.curator.relaxation.labels))
+    seconds, _ = cpu_seconds(lambda: mechanism.release(data, 0))
+    print(f"\norder 3 of 41 bits, n = {clients:,}: {seconds:.1f} s, {seconds / eigh:.0f} × eigh")
+    assert seconds < 50 * eigh
 
 
 @pytest.mark.parametrize(

@@ -173,7 +173,7 @@ def low_rank(queries, rank, size):
         workloads.stack([workloads.prefix(140), workloads.histogram(140)], [1, 3]),
         workloads.all_ranges(9),
         low_rank(8, 2, 9),
-        low_rank(8, 7, 9),
+        low_rank(20, 3, 4),
     ],
     ids=repr,
 )

@@ -6,11 +6,13 @@ import pytest
 
 from ldpsim import Population, central, workloads
 from ldpsim.central import products
+from ldpsim.central.marginals import relaxation
 from ldpsim.central.marginals.fourier import expand
-from ldpsim.central.marginals.mwem import _answers, _row
+from ldpsim.central.marginals.mwem import _row
 from ldpsim.central.marginals.polynomial import or_polynomial
 from ldpsim.central.marginals.relaxation import Relaxation
 from ldpsim.central.noise import gaussian_multiplier
+from ldpsim.central.sums import table_sums
 from ldpsim.errors import LimitError
 
 
@@ -63,14 +65,14 @@ def test_the_relaxation_agrees_with_cvxpy(bits, orders, sampled):
     asked = moments[[sets[frozenset(each)] for each in expansion.sets]]
     goal = weights @ (asked - given) ** 2 / 2 + price * moments[0]
     cp.Problem(cp.Minimize(goal), [matrix >> 0, moments[0] <= 1]).solve(solver="CLARABEL")
-    fitted = Relaxation.of(expansion.padded).fit(given, weights, 1e-7, price)
+    fitted = Relaxation.of(expansion.padded).fit(given, weights, 1, 1e-7, price)
     assert fitted[weights > 0] == pytest.approx(asked.value[weights > 0], abs=2e-3)
 
 
 def test_the_relaxation_holds_every_population():
     workload = workloads.parities(6, [1, 2, 3, 4])
     truth = workload.answer(survey(workload, 5))
-    fitted = Relaxation.of(expand(workload).padded).fit(truth, np.ones(len(truth)), 1e-7)
+    fitted = Relaxation.of(expand(workload).padded).fit(truth, np.ones(len(truth)), 1, 1e-7)
     assert fitted == pytest.approx(truth, abs=1e-4)
 
 
@@ -84,6 +86,13 @@ def test_the_sdp_halves_the_error_of_three_way_parities():
     raw = central.design(workload, 1, "gaussian", delta=1e-6).rmse(100)
     assert raw == pytest.approx(2.03, abs=0.005)
     assert rmse(workload, survey(workload, 100), "sdp") < 0.4 < raw / 2
+
+
+def test_a_fit_that_runs_out_of_steps_does_not_add_to_the_noise(monkeypatch):
+    monkeypatch.setattr(relaxation, "_MOST_STEPS", 3)
+    workload = workloads.parities(8, 3)
+    data = survey(workload, 100, flips=0).draw(1e9, rng=0)
+    assert rmse(workload, data, "sdp") < 1.5 * rmse(workload, data, "gaussian")
 
 
 def test_the_sdp_needs_no_list_of_records():
@@ -148,7 +157,7 @@ def test_mwem_reads_any_workload_as_its_matrix():
         ]
     )
     shares = np.random.default_rng(0).dirichlet(np.ones(48))
-    assert _answers(workload, shares) == pytest.approx(workload.matrix @ shares)
+    assert table_sums(workload, shares) == pytest.approx(workload.matrix @ shares)
     assert (np.array([_row(workload, at) for at in range(len(workload))]) == workload.matrix).all()
 
 

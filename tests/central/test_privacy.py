@@ -27,10 +27,15 @@ ADAPTIVE = [name for name in central.METHODS if re.search("mwem|smooth|subtree|d
 GRID = Domain(Integers("a", 0, 4), Integers("b", 0, 3))
 STACK = workloads.stack([workloads.prefix(GRID, "a"), workloads.histogram(GRID, "b")])
 FRACTIONS = workloads.from_matrix(np.random.default_rng(0).random((3, 6)))
+POOLED = workloads.ranges(12, [(0, 3), (2, 7), (0, 7), (4, 9), (2, 9)])
+LOW_RANK = workloads.from_matrix(np.random.default_rng(0).random((9, 2)) @ FRACTIONS.matrix[:2])
 CASES = [
     *((name, BITS if name in ON_BITS else RANGES, DELTA) for name in central.METHODS),
     ("central-factorization", RANGES, None),
     ("central-factorization", workloads.marginals([2, 3], [1, 2]), DELTA),
+    ("central-factorization", POOLED, None),
+    ("central-factorization", POOLED, DELTA),
+    ("central-factorization", LOW_RANK, None),
     ("central-polynomial", BITS, None),
     ("central-sdp", workloads.parities(3), DELTA),
 ]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from ldpsim.accounting.budget import split
 from ldpsim.arrays import Floats, Ints
 from ldpsim.central.mechanism import Curator, Request, check_values
 from ldpsim.central.noise import exponential_mechanism, laplace
-from ldpsim.central.sums import ROUNDOFF, Totals
+from ldpsim.central.sums import ROUNDOFF, Totals, table_sums
 from ldpsim.estimate import Estimate
 from ldpsim.estimate.hull import column_scores
 from ldpsim.populations import Population
@@ -50,7 +50,7 @@ class Mwem(Curator):
         atoms = _Atoms(np.zeros(size, int), np.array([size]), np.zeros((0, 1)))
         synthetic = np.full(size, 1 / size)
         for done in range(rounds):
-            current = (_answers(workload, synthetic) - least) / spans
+            current = (table_sums(workload, synthetic) - least) / spans
             worst = int(exponential_mechanism(abs(truth - clients * current), reach, share, rng))
             atoms = atoms.split((_row(workload, worst) - least[worst]) / spans[worst])
             measured[done] = np.clip(noise.add(truth[worst], rng) / clients, 0, 1)
@@ -60,7 +60,7 @@ class Mwem(Curator):
                 ridge = noise.scale / clients
                 theta[past] = _replay(atoms, measured[past], theta[past], ridge, self.replays)
             synthetic = (atoms.distribution(theta[past])[0] / atoms.sizes)[atoms.of_value]
-        values = _answers(workload, synthetic) + self.totals.offset
+        values = table_sums(workload, synthetic) + self.totals.offset
         histogram = partial(np.copy, synthetic)
         return Estimate(self.workload, values, clients, trust="central", histogram=histogram)
 
@@ -121,32 +121,6 @@ def _replay(atoms: _Atoms, measured: Floats, theta: Floats, ridge: float, steps:
 
     options = {"maxiter": steps, "gtol": ridge / 4, "ftol": 0}
     return np.asarray(minimize(loss, theta, jac=True, method="L-BFGS-B", options=options).x)
-
-
-def _answers(workload: Workload, shares: Floats) -> Floats:
-    """The answers of a distribution on all records. Blocks share their partial sums."""
-    domain = workload.domain
-
-    @cache
-    def summed(kept: tuple[int, ...], stop: int) -> Floats:
-        """The table whose axes before `stop` are summed out, apart from the `kept` ones."""
-        if not stop:
-            return shares
-        if kept and kept[-1] == stop - 1:
-            return summed(kept[:-1], stop - 1)
-        before = math.prod(domain.sizes[at] for at in kept)
-        return np.asarray(summed(kept, stop - 1).reshape(before, domain.sizes[stop - 1], -1).sum(1))
-
-    parts = []
-    for block in workload.blocks:
-        axes = [domain.column(name) for name in block.attributes]
-        kept = sorted(axes)
-        table = summed(tuple(kept), kept[-1] + 1).reshape(*(domain.sizes[at] for at in kept), -1)
-        parts.append(
-            block.queries.apply(table.sum(-1).transpose(list(map(kept.index, axes))).ravel())
-        )
-    summed.cache_clear()
-    return np.concatenate(parts)
 
 
 def _row(workload: Workload, query: int) -> Floats:

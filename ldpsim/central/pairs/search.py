@@ -113,11 +113,12 @@ def _search(target: Target, chosen: Ints) -> tuple[_Balanced, float, float]:
             variances = space.variances(found.decoder) * scales
         else:
             variances = found.singular.sum(keepdims=True)
-        distances = squared_distances(found.encoder @ basis)
-        if (reached := float(variances.max() * distances.max()) ** 0.5) < upper:
+        # These only steer the search. The noise is scaled to a diameter that is measured anew.
+        distances = squared_distances(((found.encoder / value**0.5) @ basis).astype(np.float32))
+        if (reached := (float(variances.max()) * value * float(distances.max())) ** 0.5) < upper:
             upper, best, error = reached, found, float(variances.max())
         lower = max(lower, value / (1 + _EVEN_SHARE) ** 0.5)
         if upper <= lower * (1 + 0.99 * TOLERANCE):
             break
-        weights.advance(value, variances / value, distances / value)
+        weights.advance(value, variances / value, distances)
     return best, error, lower

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ldpsim.arrays import Floats, Ints
-from ldpsim.central.strategy import Strategy
+from ldpsim.central.strategy import Strategy, Vectors
 from ldpsim.central.sums import SUM_ERROR, longest_column, weighted_sum
 
 
@@ -49,7 +49,7 @@ class Augmented(Strategy):
     def prefix_covariance(self, shorter: Ints, longer: Ints) -> Floats:
         alone, explained = self._running
         bridge = alone[shorter] * (1 - alone[longer] / alone[-1])
-        return np.asarray(bridge - np.vecdot(explained[shorter], explained[longer]))
+        return np.asarray(bridge - explained.products(shorter, longer))
 
     def _across(self, rows: Floats) -> Floats:
         """The rows without their part along s."""
@@ -83,8 +83,8 @@ class Augmented(Strategy):
         return np.linalg.svd(self._across(self.extra), full_matrices=False)
 
     @cached_property
-    def _running(self) -> tuple[Floats, Floats]:
+    def _running(self) -> tuple[Floats, Vectors]:
         """For each prefix, its variance from the bins alone, and a vector for what Θ saves."""
         _, singular, V = self._decomposition
-        explained = np.pad(V.T * self._sums[:, None], ((1, 0), (0, 0))).cumsum(axis=0)
-        return np.append(0, np.cumsum(self._sums**2)), explained * singular / np.hypot(1, singular)
+        explained = V.T * self._sums[:, None] * singular / np.hypot(1, singular)
+        return np.append(0, np.cumsum(self._sums**2)), Vectors.of_prefixes(explained)

@@ -99,7 +99,7 @@ def _operators(target: Target) -> tuple[_Product, _Product, Queries]:
     # Only the losses' ratios matter, and the squares must not overflow.
     centred /= abs(centred).max() or 1
     matrix, squares = centred * weights[:, None], Dense(centred**2)
-    if target.space.rank * sum(matrix.shape) >= matrix.size:
+    if 2 * target.space.rank >= min(matrix.shape):
         return lambda x: matrix @ x, lambda y: matrix.T @ y, squares
     span = target.space.span
     thin = matrix @ span

@@ -10,6 +10,7 @@ from ldpsim.cache import cached
 from ldpsim.central.ranges import losses
 from ldpsim.central.ranges.augmented import Augmented
 from ldpsim.central.target import Target
+from ldpsim.workloads import Intervals
 
 MAX_OPTIMISED_BINS = 2048
 # The largest variance is approached by these norms in turn, on this many queries for each bin.
@@ -35,7 +36,9 @@ def _search(target: Target, steps: int) -> tuple[Floats]:
     # A row for each sign of each direction that the queries see is enough.
     most = 2 * max(target.space.rank, 1)
     loss, (blocks, random) = losses.total(target), starting_rows(target.size)
-    extra = _best(loss, [blocks, random[:most], *_own_rows(target, target.weights, most)], steps)
+    # Blocks are too many rows for a low rank, unless they fit the queries as they do ranges.
+    ordered = [blocks] if len(blocks) <= 2 * most or isinstance(target.queries, Intervals) else []
+    extra = _best(loss, [*ordered, random[:most], *_own_rows(target, target.weights, most)], steps)
     if target.objective == "total":
         return (losses.descend(loss, extra, 4 * steps)[0],)
     best, variances = extra, _variances(target, extra)
@@ -44,7 +47,7 @@ def _search(target: Target, steps: int) -> tuple[Floats]:
         loss = losses.soft_maximum(_worst_and_others(target, variances, rng), power)
         if power == _POWERS[0]:
             # No descent leaves Θ = 0, so fresh starts run beside the old one.
-            extra = _best(loss, [extra, blocks, *_own_rows(target, variances, most)], steps // 2)
+            extra = _best(loss, [extra, *ordered, *_own_rows(target, variances, most)], steps // 2)
         extra, _ = losses.descend(loss, extra, steps)
         if (variances := _variances(target, extra)).max() < least:
             best, least = extra, variances.max()
@@ -70,11 +73,11 @@ def _worst_and_others(target: Target, variances: Floats, rng: np.random.Generato
 def _own_rows(target: Target, needs: Floats, most: int) -> list[Floats]:
     """The queries in most need, scaled to [0, 1]. They suit a workload of a few.
 
-    One start makes them heavy. The other adds a row that evens out the columns' sums.
+    One start has them as they are, one makes them heavy, and one evens out the columns' sums.
     """
     rows = target.queries.rows(
         np.argsort(-needs, kind="stable")[: min(math.isqrt(target.size), most)]
     )
     rows = (rows - rows.min(axis=1)[:, None]) / (np.ptp(rows, axis=1)[:, None] + 1e-300)
     sums = rows.sum(axis=0)
-    return [4 * rows, np.vstack([rows, sums.max() - sums])]
+    return [rows, 4 * rows, np.vstack([rows, sums.max() - sums])]
