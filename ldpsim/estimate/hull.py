@@ -22,10 +22,8 @@ def onto_hull(workload: Workload, answers: Floats) -> Floats | None:
     if domain.size > MAX_VALUES:
         return None
     middle, scale = (least + most) / 2, float(np.linalg.norm(most - least)) or 1.0
-    target, room = (
-        (answers - middle) / scale,
-        min(_LARGEST_SUPPORT, MAX_DENSE_ENTRIES // len(least)),
-    )
+    target = (answers - middle) / scale
+    room = min(_LARGEST_SUPPORT, MAX_DENSE_ENTRIES // len(least))
     support: Ints = np.zeros(0, int)
     points, gram = np.zeros((0, len(target))), np.zeros((0, 0))
     nearest, cost = np.zeros(len(target)), np.inf
@@ -37,7 +35,7 @@ def onto_hull(workload: Workload, answers: Floats) -> Floats | None:
         helpful = np.flatnonzero(gains > _GAP) if len(support) else np.arange(len(gains))
         if not len(helpful):
             return np.asarray(middle + scale * nearest)
-        count = min(max(64, len(support) // 2), len(helpful), room)
+        count = min(max(64, len(support) // 8), len(helpful), room)
         added = helpful[np.argpartition(gains[helpful], -count)[-count:]]
         added = added[np.argsort(-gains[added])]
         new = (workload.columns(domain.unflatten(added)).T - middle) / scale

@@ -7,8 +7,7 @@ from functools import reduce
 import numpy as np
 
 from ldpsim.arrays import Floats, Ints
-from ldpsim.domain import Number, Text
-from ldpsim.estimate import relaxation
+from ldpsim.estimate import curves, relaxation
 from ldpsim.estimate.agreement import onto_large_tables
 from ldpsim.estimate.hull import onto_hull
 from ldpsim.threads import one_thread
@@ -91,7 +90,7 @@ def _independent(workload: Workload) -> Iterator[tuple[Workload, Ints]]:
     from scipy.cluster.hierarchy import DisjointSet
 
     domain, members = workload.domain, dict[str, list[tuple[Block, slice]]]()
-    unlisted = {each.name for each in domain if isinstance(each, Number | Text)}
+    unlisted = {each.name for each in domain if not each.listed}
     sections = [each for each in workload.sections() if unlisted.isdisjoint(each[0].attributes)]
     linked = DisjointSet(domain.names)
     for block, _ in sections:
@@ -110,7 +109,7 @@ def _connected(workload: Workload, answers: Floats) -> Floats:
     routes = [onto_hull, onto_large_tables, relaxation.onto_agreeing_tables]
     sparse = all(block.kind != "matrix" for block in blocks)
     if domain.size > _FEW_VALUES and sparse and relaxation.is_exact(workload):
-        routes.append(routes.pop(0))
+        routes = [curves.onto_ranges, *routes[1:], onto_hull]
     for route in [_closed_form, _onto_boxes, *routes]:
         if (found := route(workload, answers)) is not None:
             return found
@@ -135,13 +134,17 @@ def _closed_form(workload: Workload, answers: Floats) -> Floats | None:
     ends = cells.reshape(-1, last.size)[:, : last.levels]
     starts = np.repeat(ends[:, 0], last.levels)
     if np.array_equal(queries.starts, starts) and np.array_equal(queries.stops, ends.ravel() + 1):
-        return _onto_curves(answers.reshape(ends.shape), complete=last.levels == last.size).ravel()
+        return curves.onto_curves(
+            answers.reshape(ends.shape), complete=last.levels == last.size
+        ).ravel()
     if len(block.attributes) == 1 and len(block) == math.comb(last.levels + 1, 2):
         starts, stops = np.triu_indices(last.levels + 1, 1)
         if np.array_equal(queries.starts, starts) and np.array_equal(queries.stops, stops):
             # The distance to all differences is a multiple of that to their least-squares curve.
             rises, falls = (np.bincount(at, answers, last.levels + 1) for at in (stops, starts))
-            curve = _onto_span((rises - falls) / len(rises), complete=last.levels == last.size)
+            curve = curves.onto_span(
+                (rises - falls) / len(rises), complete=last.levels == last.size
+            )
             return curve[stops] - curve[starts]
     return None
 
@@ -159,34 +162,3 @@ def _onto_boxes(workload: Workload, answers: Floats) -> Floats | None:
     rotated = kronecker_times([basis.T for basis in bases], answers)
     found = onto_hull(from_matrix(reduce(np.kron, factors)), rotated)
     return None if found is None else kronecker_times(bases, found)
-
-
-def _onto_span(curve: Floats, *, complete: bool) -> Floats:
-    """The nearest curve that rises by 1 in all, or by at most 1 if not `complete`."""
-    from scipy.optimize import brentq, isotonic_regression
-
-    def fit(stretch: float) -> Floats:
-        return np.asarray(isotonic_regression(curve + stretch * ends).x)
-
-    ends = np.concatenate([[-1], np.zeros(len(curve) - 2), [1]])
-    if not complete and np.ptp(fit(0)) <= 1:
-        return fit(0)
-    reach = 2 * float(abs(curve).sum()) + 2
-    return fit(brentq(lambda at: np.ptp(fit(at)) - 1, -reach, reach, xtol=1e-15, maxiter=500))
-
-
-def _onto_curves(curves: Floats, *, complete: bool) -> Floats:
-    """The nearest rising curves above 0 whose ends sum to 1, or at most 1 if not `complete`."""
-    from scipy.optimize import brentq, isotonic_regression
-
-    def ends(lift: float) -> Floats:
-        # A rising fit ends at the largest mean of a tail. The multiplier lifts each last point.
-        return np.asarray(((tails + lift) / lengths).max(axis=1).clip(0))
-
-    tails, lengths = np.cumsum(curves[:, ::-1], axis=1), np.arange(1, curves.shape[1] + 1)
-    lift = 0.0
-    if complete or ends(0).sum() > 1:
-        reach = float(abs(tails).max()) + 2
-        lift = brentq(lambda lift: ends(lift).sum() - 1, -reach, reach, xtol=1e-15, maxiter=500)
-    lifted = curves + lift * (lengths == len(lengths))
-    return np.array([isotonic_regression(curve).x for curve in lifted]).clip(0)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ldpsim import Domain, Integers, Number, Text, workloads
-from ldpsim.estimate import agreement, hull, relaxation
+from ldpsim.estimate import agreement, curves, hull, relaxation
 from ldpsim.estimate.projection import project
 
 DOMAIN = Domain.of_sizes([3, 5, 2, 2])
@@ -128,3 +128,26 @@ def test_large_tables_get_what_the_quadratic_program_gives(noise, monkeypatch):
     _, answers = noisy(workload, noise)
     expected = relaxation.onto_agreeing_tables(workload, answers)
     np.testing.assert_allclose(agreement.onto_large_tables(workload, answers), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("noise", [1e-4, 0.03, 30])
+def test_crossing_ranges_get_the_nearest_point_by_descent(noise):
+    ends = np.sort(np.random.default_rng(2).integers(300, size=(120, 2)))
+    workload = workloads.stack([workloads.ranges(300, ends.tolist()), workloads.histogram(300)])
+    _, answers = noisy(workload, noise)
+    found = curves.onto_ranges(workload, answers)
+    np.testing.assert_allclose(found, nearest(workload.matrix, answers), atol=1e-5 * max(noise, 1))
+    np.testing.assert_allclose(project(workload, answers), found)
+
+
+def test_ranges_that_descent_leaves_open_go_to_the_quadratic_program(monkeypatch):
+    workload = workloads.ranges(300, [(start, start + 9) for start in range(290)])
+    _, answers = noisy(workload, 0.01)
+    monkeypatch.setattr(curves, "_MOST_STEPS", 3)
+    assert curves.onto_ranges(workload, answers) is None
+    expected = nearest(workload.matrix, answers)
+    np.testing.assert_allclose(project(workload, answers), expected, atol=1e-5)
+
+
+def test_one_range_of_every_value_is_1():
+    assert project(workloads.ranges(300, [(0, 299)]), np.array([0.4])) == [1]
