@@ -1,9 +1,11 @@
 """Designs kept on disk by content, so that a second run need not repeat them."""
 
+import hashlib
 import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TypeVar, cast
 from zipfile import BadZipFile
@@ -11,7 +13,6 @@ from zipfile import BadZipFile
 import numpy as np
 from platformdirs import user_cache_path
 
-from ldpsim import __version__
 from ldpsim.arrays import Array
 from ldpsim.digest import digest
 from ldpsim.files import atomic_write
@@ -31,7 +32,7 @@ def cached(compute: Callable[..., Arrays], *arguments: object) -> Arrays:
 
     An entry that cannot be read or written only costs the time to compute it again.
     """
-    key = digest(__version__, compute.__module__, compute.__name__, arguments)
+    key = digest(_source(), compute.__module__, compute.__name__, arguments)
     path = cache_folder() / f"{key}.npz"
     unreadable = (OSError, ValueError, LookupError, EOFError, RuntimeError, BadZipFile)
     with suppress(*unreadable), path.open("rb") as file, np.lib.npyio.NpzFile(file) as entry:
@@ -46,3 +47,10 @@ def cached(compute: Callable[..., Arrays], *arguments: object) -> Arrays:
             with atomic_write(path) as draft:
                 np.savez(draft, *result, digest(key, result))
     return result
+
+
+@cache
+def _source() -> str:
+    """A hash of this package's code, so that no entry outlives a change to what made it."""
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -36,20 +36,13 @@ def channel(request: Request) -> TableDecoder:
 def _table(matrix: Floats, request: Request) -> tuple[Table, Floats]:
     epsilon = min(request.epsilon, LARGEST_SAMPLED)
     most = None if request.max_bits is None else 1 << min(request.max_bits, 30)
-    packed, base, prior = cached(
-        _optimise, matrix, epsilon, request.objective, request.prior, most, staircase.VERSION
-    )
+    packed, base, prior = cached(_optimise, matrix, epsilon, request.objective, request.prior, most)
     pattern = np.unpackbits(packed, axis=1, count=len(prior)).view(bool)
     return Table.rounded(staircase.probabilities(pattern, base, epsilon), epsilon), prior
 
 
 def _optimise(
-    matrix: Floats,
-    epsilon: float,
-    objective: str,
-    prior: Floats | None,
-    most: int | None,
-    _version: int,
+    matrix: Floats, epsilon: float, objective: str, prior: Floats | None, most: int | None
 ) -> tuple[Array, Floats, Floats]:
     found = staircase.design_staircase(matrix, epsilon, objective, prior=prior, max_messages=most)
     return np.packbits(found.pattern, axis=1), found.base, found.prior

@@ -131,6 +131,12 @@ class TestCache:
                     path.write_bytes(damaged)
                     assert self.design() == first
 
+    def test_an_entry_from_other_code_is_not_used(self, designs, monkeypatch):
+        self.design(), self.design()
+        monkeypatch.setattr(cache, "_source", lambda: "a later release")
+        self.design()
+        assert len(designs) == 2
+
     def test_a_cache_that_cannot_be_written_does_no_harm(self, designs):
         cache.cache_folder().write_text("a file, where a folder should be")
         assert self.design() == self.design()

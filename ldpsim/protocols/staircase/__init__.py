@@ -1,5 +1,5 @@
 """Finite channels, optimised for a workload. docs/channel-design.md describes the method."""
 
-from ldpsim.protocols.staircase.design import VERSION, Staircase, design_staircase, probabilities
+from ldpsim.protocols.staircase.design import Staircase, design_staircase, probabilities
 
-__all__ = ["VERSION", "Staircase", "design_staircase", "probabilities"]
+__all__ = ["Staircase", "design_staircase", "probabilities"]

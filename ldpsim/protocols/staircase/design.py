@@ -20,9 +20,6 @@ from ldpsim.protocols.staircase.mixture import Mixture, balance
 from ldpsim.protocols.staircase.search import search
 from ldpsim.protocols.staircase.total import Total
 
-# Part of the key of a cached design. Raise it with any change to what the optimiser returns.
-VERSION = 8
-
 _MOST_VALUES = 2048
 _OBJECTIVES: dict[str, Callable[[Floats, Floats | None], Objective]] = {
     "max": Largest,
