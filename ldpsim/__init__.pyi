@@ -32,7 +32,7 @@ from .estimate import Estimate
 from .populations import Population
 from .protocols import Protocol, design, from_channel, plan, register_method
 from .protocols.strings.heavy import heavy_hitters
-from .scenario import run_scenario
+from .scenario.runner import run_scenario
 from .server import Aggregator
 from .simulation import simulate
 from .transcript import Tally, Transcript

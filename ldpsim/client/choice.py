@@ -10,7 +10,7 @@ from ldpsim.arrays import Array, Ints
 from ldpsim.channels import Channel, Choice, View
 from ldpsim.channels.choice import groups
 from ldpsim.client.randomizer import chunk_size, sample
-from ldpsim.randomness import TOTAL
+from ldpsim.client.table import pick
 
 _CHUNK_BYTES = 1 << 25
 
@@ -26,14 +26,15 @@ class _Batch:
     def read(self, codes: Ints, rows: Ints, ranks: Ints) -> Ints:
         if self.columns is None:
             return self.view.read(codes.take(rows, axis=0))
-        return self.view.read(codes[rows, self.columns[ranks].T].T)
+        # One flat index is several times faster than a pair of them.
+        places = self.columns.T.take(ranks, axis=1) + rows * codes.shape[1]
+        return self.view.read(codes.take(places).T)
 
 
 @sample.register
 def _(channel: Choice, inputs: Ints, rng: np.random.Generator) -> Array:
-    draws = rng.integers(TOTAL, size=len(inputs))
-    chosen = np.searchsorted(np.cumsum(channel.weights), draws, side="right")
-    batches, kinds, ranks = _batches(channel)
+    chosen = pick(channel.weights, len(inputs), rng)
+    (batches, kinds, ranks), inputs = _batches(channel), np.ascontiguousarray(inputs)
     messages = np.empty((len(inputs), *channel.shape), channel.dtype)
     for kind, rows in groups(kinds[chosen], len(batches)):
         batch = batches[kind]

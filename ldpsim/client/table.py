@@ -26,6 +26,12 @@ def _(channel: Table, inputs: Ints, rng: np.random.Generator) -> Ints:
     return look_up(_ALIASES[channel], inputs, words)
 
 
+def pick(weights: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """Independent draws of j, each with probability exactly `weights[j] / TOTAL`."""
+    words = random_words(rng, count).view(np.int64)
+    return look_up(alias_table(Table(weights[:, None])), np.zeros(count, np.int64), words)
+
+
 @chunk_size.register
 def _(channel: Table) -> int:
     return _CHUNK_CLIENTS

@@ -71,7 +71,7 @@ class Domain:
         """The number of codes of each attribute."""
         return tuple(attribute.size for attribute in self.attributes)
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The number of different records."""
         return math.prod(self.sizes)
@@ -103,8 +103,15 @@ class Domain:
 
     def select(self, names: Iterable[str]) -> Self:
         """The domain of some attributes, in the order given."""
-        names = [names] if isinstance(names, str) else names
-        return type(self)([self[name] for name in names], bare=self.bare)
+        key = (names,) if isinstance(names, str) else tuple(names)
+        if key not in self._selected:
+            self._selected[key] = type(self)([self[name] for name in key], bare=self.bare)
+        return self._selected[key]
+
+    @cached_property
+    def _selected(self) -> dict[tuple[str, ...], Self]:
+        """A stack asks for the same few attributes again and again."""
+        return {}
 
     def encode(self, values: Any) -> Ints:
         """The codes of raw values, as an int64 array of (clients, width).
@@ -137,6 +144,10 @@ class Domain:
             return np.zeros(len(codes), np.int64)
         part = self if names is None else self.select(names)
         part._check_flat()
+        if names is None and len(self) > 4 and codes.flags.c_contiguous:
+            # Column by column would go through all of a wide array each time.
+            strides = np.cumprod([1, *self.sizes[:0:-1]])[::-1]
+            return np.asarray(codes.astype(np.int64, copy=False) @ strides)
         index = codes[:, self.column(part.names[0])]
         for attribute in part.attributes[1:]:
             index = np.multiply(index, attribute.size, dtype=np.int64)

@@ -5,17 +5,17 @@ squared length of row i's vector. Both vectors are kept as one array of logarith
 natural step is the logarithm of each squared length over the mean one.
 """
 
-from collections import deque
+from functools import partial
 
 import numpy as np
 
 from ldpsim.arrays import Floats
+from ldpsim.lbfgs import Curvature, secant
 
 # The weights' floors together take this share of the tolerance from the lower bound.
 _FLOOR_SHARE = 0.03
 _PLAIN_STEP = 1.5
 _LONGEST_STEP = 10.0
-_MEMORY = 4
 
 
 class Weights:
@@ -60,7 +60,7 @@ class Ascent:
     def __init__(self, weights: Weights, slack: float) -> None:
         self._weights = weights
         self._slack = slack
-        self._history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+        self._curvature = Curvature()
         self._value = -np.inf
         self._failures = 0
         self._logs = self._slope = self._step = np.zeros_like(weights.logs)
@@ -71,29 +71,24 @@ class Ascent:
         if value < self._value * (1 - self._slack) and np.abs(self._step).max() > 1e-3:
             self._failures += 1
             if self._failures == 2:  # The model is wrong, not just the step's length.
-                self._history.clear()
+                self._curvature.history.clear()
                 self._step = _PLAIN_STEP * self._slope
             self._step = 0.3 * self._step
         else:
             self._failures = 0
             if self._value > -np.inf:
-                self._history.appendleft((logs - self._logs, self._slope - slope))
+                self._curvature.history.appendleft((logs - self._logs, self._slope - slope))
             self._value, self._logs, self._slope = value, logs, slope
             self._step = self._direction(slope, self._weights.values)
         self._weights.move_to(self._logs + self._step)
 
     def _direction(self, slope: Floats, metric: Floats) -> Floats:
-        pairs = [(s, y, sy) for s, y in self._history if (sy := s @ (metric * y)) > 1e-30]
-        plain, step, shares = _PLAIN_STEP * slope, slope, []
-        if not pairs:
+        plain = _PLAIN_STEP * slope
+        rates = (secant(*pair, metric) for pair in self._curvature.history)
+        if not (rate := next((each for each in rates if each > 0), 0)):
             return plain
-        for s, y, sy in pairs:
-            shares.append(s @ (metric * step) / sy)
-            step = step - shares[-1] * y
-        _, y, sy = pairs[0]
-        step = step * min(float(sy / (y @ (metric * y))), _LONGEST_STEP)
-        for (s, y, sy), share in zip(pairs[::-1], shares[::-1], strict=True):
-            step += s * (share - y @ (metric * step) / sy)
+        guess = partial(np.multiply, min(rate, _LONGEST_STEP))
+        step = self._curvature.direction(slope, metric, guess)
         # The metric hardly sees small weights, so these must not stray far from the plain step.
         step = np.clip(step, np.minimum(plain, 0) - 1, np.maximum(plain, 0) + 1)
         return step if step @ (metric * slope) > 0 else plain

@@ -60,12 +60,16 @@ class Population:
             totals = holders_of(domain.flatten(codes), weights, domain.size)
             held = np.flatnonzero(totals)
             return cls(domain, domain.unflatten(held), totals[held])
-        weights = np.ones(len(codes), np.int64) if weights is None else weights
-        keys = codes.T[::-1] if domain.size > 2**63 else [domain.flatten(codes)]
-        order = np.lexsort(keys)
-        codes, new = codes[order], np.ones(len(codes), bool)
-        new[1:] = (codes[1:] != codes[:-1]).any(axis=1)
-        return cls(domain, codes[new], np.add.reduceat(weights[order], np.flatnonzero(new)))
+        listed = domain.size <= 2**63
+        keys = domain.flatten(codes) if listed else _hashes(codes)
+        order = np.argsort(keys)
+        new = np.diff(keys[order], prepend=~keys[order[:1]]) != 0
+        if not listed:
+            # Rows that share a hash are merged only if they are equal.
+            again = np.flatnonzero(~new)
+            new[again] = (codes[order[again]] != codes[order[again - 1]]).any(axis=1)
+        totals = holders_of(np.cumsum(new) - 1, None if weights is None else weights[order])
+        return cls(domain, np.ascontiguousarray(codes).take(order[new], axis=0), totals)
 
     @property
     def is_distribution(self) -> bool:
@@ -115,3 +119,9 @@ class Population:
             first, last = np.searchsorted(ends, [start, start + size - 1], side="right")
             counts = np.diff(np.minimum(ends[first : last + 1], start + size), prepend=start)
             yield np.repeat(self.rows[first : last + 1], counts, axis=0)
+
+
+def _hashes(codes: Ints) -> Ints:
+    """A number for each row, which sorts far faster than the rows do."""
+    factors = np.random.default_rng(0).integers(1 << 63, size=codes.shape[1]) | 1
+    return np.asarray(np.einsum("ij,j->i", codes, factors, dtype=np.int64, casting="unsafe"))

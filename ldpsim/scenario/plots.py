@@ -51,7 +51,12 @@ def sweep(
         axes.set_xticks(ticks, [short(tick) for tick in ticks])
         axes.set_xticks([], minor=True)
     axes.set(xlabel=axis_name(x), ylabel=axis_name(y))
-    axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
+    legend(axes, handles, labels)
+
+
+def legend(axes: "Axes", *entries: Any) -> None:
+    """Put the legend beside the drawing. `entries` are its handles and labels, if not the axes'."""
+    axes.legend(*entries, loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def log_scale(axes: "Axes", letter: str) -> None:
@@ -83,7 +88,7 @@ def intervals(axes: "Axes", estimates: pd.DataFrame) -> None:
         axes.plot(at, truth, color="black", linewidth=1, label="truth", rasterized=many)
         at = np.unique(np.linspace(0, len(at) - 1, 9).round().astype(int))
     _label(axes.xaxis, at, estimates["query"].iloc[at].tolist())
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    legend(axes)
 
 
 def scatter(axes: "Axes", estimates: pd.DataFrame) -> None:
@@ -95,7 +100,7 @@ def scatter(axes: "Axes", estimates: pd.DataFrame) -> None:
         axes.plot(truth[chosen], estimate[chosen], ".", markersize=4, label=label, **dots)
     axes.axline((truth[0], truth[0]), slope=1, color="black", linewidth=1, label="truth")
     axes.set(xlabel="truth", ylabel="estimate")
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    legend(axes)
 
 
 def heat_maps(

@@ -28,8 +28,8 @@ class DistributionSpec(Spec):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        kind = one_key(self, "zipf", "point", "weights", "steps", "scipy", needed=False)
-        listing = one_key(self, "values", "words", needed=False)
+        kind = self.one_key("zipf", "point", "weights", "steps", "scipy", needed=False)
+        listing = self.one_key("values", "words", needed=False)
         if listing and kind not in (None, "zipf", "weights"):
             raise ValueError(f"`{listing}` does not go with `{kind}`")
         if self.parameters and kind != "scipy":
@@ -82,11 +82,11 @@ class PopulationSpec(Spec):
     @model_validator(mode="after")
     def _fits(self) -> Self:
         drawn = "attributes" if self.distribution is None else "distribution"
-        kind = one_key(self, "file", "dataset", drawn, "mixture")
+        kind = self.one_key("file", "dataset", drawn, "mixture")
         for key in ("columns", "count", "id"):
             if getattr(self, key) is not None and kind not in ("file", "dataset"):
                 raise ValueError(f"`{key}` goes only with a table")
-        one_key(self, "count", "id", needed=False)
+        self.one_key("count", "id", needed=False)
         if self.attributes and self.distribution == "worst-case":
             raise ValueError("`attributes` does not go with the worst case")
         return self
@@ -122,16 +122,6 @@ class PopulationSpec(Spec):
         if table.ids is not None:
             codes = codes[populations.one_row_each(table.ids, rng=0)]
         return Population.of_codes(domain, codes, table.counts)
-
-
-def one_key(spec: Spec, *keys: str, needed: bool = True) -> str | None:
-    """The one of `keys` that was given."""
-    given = [key for key in keys if getattr(spec, key) is not None]
-    if len(given) > 1:
-        raise ValueError(f"`{given[0]}` does not go with `{given[1]}`. Remove one of them")
-    if needed and not given:
-        raise ValueError(f"one of these keys is needed: {', '.join(keys)}")
-    return given[0] if given else None
 
 
 def frozen_scipy(name: str, parameters: dict[str, float]) -> Any:

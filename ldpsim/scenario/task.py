@@ -11,7 +11,7 @@ from pydantic import Field
 
 from ldpsim import checks
 from ldpsim.accounting.epsilon import check_epsilon
-from ldpsim.errors import NotApplicableError
+from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.populations import Population
 from ldpsim.populations.population import check_clients
 from ldpsim.scenario.document import Spec
@@ -100,6 +100,11 @@ class Results:
         return wide.merge(self.designs, on=[key for key in keys if key in self.designs])
 
 
+def rows_like(table: pd.DataFrame, row: "pd.Series[Any]", keys: list[str]) -> pd.DataFrame:
+    """The rows of a table that agree with `row` on some columns."""
+    return table[(table[keys] == row[keys]).all(axis=1)]
+
+
 @dataclass(frozen=True)
 class Plot:
     """A figure for the report. It is drawn only if the report is."""
@@ -141,6 +146,11 @@ class Goal:
             None if alpha is None else checks.positive("alpha", alpha),
             None if beta is None else checks.fraction("beta", beta),
         )
+
+    def check_open(self) -> None:
+        """Refuse a goal that leaves nothing to find."""
+        if self.epsilon and self.clients and self.alpha:
+            raise InputError("give at most two of --epsilon, --clients and --alpha")
 
 
 class TaskOptions(Spec):

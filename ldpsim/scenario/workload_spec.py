@@ -11,7 +11,6 @@ from ldpsim import tables, workloads
 from ldpsim.domain import Domain
 from ldpsim.errors import InputError
 from ldpsim.scenario.document import OneOrMany, Real, Spec, Typed, Whole
-from ldpsim.scenario.population_spec import one_key
 from ldpsim.workloads import Block, Intervals, Workload
 from ldpsim.workloads.workload import check_query_count
 
@@ -35,6 +34,11 @@ _KINDS = {
     "hierarchy": ("over",),
     "matrix": ("over",),
 }
+
+
+def means_all(names: list[str] | None, domain: Domain) -> bool:
+    """Whether a key that lists attributes stands for every one."""
+    return names is None or (names == ["all"] and "all" not in domain)
 
 
 class WorkloadSpec(Spec):
@@ -68,19 +72,17 @@ class WorkloadSpec(Spec):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        kind = one_key(self, *_KINDS)
-        for key in self.model_fields_set - {kind, "weight", *_KINDS[str(kind)]}:
-            raise ValueError(f"`{key}` does not go with `{kind}`")
-        one_key(self, "between", "random", needed=False)
+        kind = str(self.one_key(*_KINDS))
+        self.only_keys(kind, "weight", *_KINDS[kind])
+        self.one_key("between", "random", needed=False)
         return self
 
     def build(self, domain: Domain, file: Callable[[str], Path]) -> Workload:
         def some(names: list[str] | None) -> Domain:
-            everything = names is None or (names == ["all"] and "all" not in domain)
-            return domain if everything else domain.select(names or ())
+            return domain if means_all(names, domain) else domain.select(names or ())
 
         by = self.by or ()
-        match one_key(self, *_KINDS):
+        match self.one_key(*_KINDS):
             case "histogram" | "marginal":
                 return workloads.histogram(some(self.histogram or self.marginal or []))
             case "marginals":

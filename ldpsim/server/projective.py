@@ -16,7 +16,8 @@ from ldpsim.workloads.queries import check_dense
 _CHUNK_ENTRIES = 1 << 16
 
 
-@votes.register
+@votes.register(Projective)
+@lru_cache(maxsize=1)  # Answers and variances both start here.
 def _(channel: Projective, tally: Tally) -> Array:
     return np.rint(sum_through(channel, tally.sums))
 

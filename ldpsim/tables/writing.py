@@ -1,6 +1,7 @@
 """Writing tables that are safe to open in a spreadsheet."""
 
 import re
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from ldpsim.files import PathLike, atomic_write
@@ -18,10 +19,11 @@ def write_csv(frame: "pd.DataFrame", path: PathLike) -> None:
 
     Text that a spreadsheet would run as a formula gets an apostrophe in front.
     """
-    safe = frame.copy(deep=False)
+    # Names repeat for every method and setting.
+    safe, as_text = frame.copy(deep=False), lru_cache(maxsize=None, typed=True)(_as_text)
     for i, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufcmM":
-            safe.isetitem(i, frame.iloc[:, i].astype(object).map(_as_text).to_numpy())
+            safe.isetitem(i, frame.iloc[:, i].astype(object).map(as_text).to_numpy())
     with atomic_write(path) as file:
         # With CRLF at the ends of rows, a cell that holds either character is quoted.
         header = [_as_text(str(name)) for name in frame.columns]

@@ -73,7 +73,7 @@ class Workload:
                 )
 
     def __len__(self) -> int:
-        return self._ends[-1]
+        return int(self.starts[-1])
 
     def __repr__(self) -> str:
         kinds = ", ".join(dict.fromkeys(block.kind for block in self.blocks))
@@ -86,8 +86,11 @@ class Workload:
 
     def sections(self) -> Iterator[tuple[Block, slice]]:
         """Each block, with the place of its queries in the workload."""
-        for block, end in zip(self.blocks, self._ends, strict=True):
-            yield block, slice(end - len(block), end)
+        return zip(
+            self.blocks,
+            itertools.starmap(slice, itertools.pairwise(self.starts.tolist())),
+            strict=True,
+        )
 
     @cached_property
     def names(self) -> list[str]:
@@ -146,5 +149,6 @@ class Workload:
         return np.concatenate(totals)
 
     @cached_property
-    def _ends(self) -> list[int]:
-        return list(itertools.accumulate(map(len, self.blocks)))
+    def starts(self) -> Ints:
+        """The number of each block's first query, and then the number of queries."""
+        return np.cumsum([0, *map(len, self.blocks)])

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from ldpsim.arrays import Floats
-from ldpsim.central.lbfgs import Curvature, secant
+from ldpsim.lbfgs import Curvature, secant
 
 # A weight's logarithm moves by one of these rates times its slope.
 _PLAIN_RATE = 1.5

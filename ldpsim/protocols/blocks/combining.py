@@ -16,7 +16,6 @@ from ldpsim.protocols.request import Request
 from ldpsim.randomness import integer_weights
 from ldpsim.server.blocks.combined import CombinedDecoder
 from ldpsim.server.blocks.contrasts import contrasts
-from ldpsim.server.blocks.moments import starts
 from ldpsim.server.blocks.sources import Supply
 from ldpsim.server.decoder import MatrixDecoder
 from ldpsim.workloads import Workload
@@ -75,7 +74,7 @@ def _mix(request: Request, found: Sequence[candidates.Candidate]) -> CombinedDec
             workload, [found[at] for at in np.flatnonzero(shares).tolist()], shares[shares > 0]
         )
         if request.objective == "max":
-            risks = np.maximum.reduceat(decoder.worst_variances(), starts(workload)[:-1])
+            risks = np.maximum.reduceat(decoder.worst_variances(), workload.starts[:-1])
         else:
             risks = decoder.block_totals()
         risks = risks * importance

@@ -8,8 +8,7 @@ import numpy as np
 
 from ldpsim.arrays import Ints
 from ldpsim.digest import digest
-from ldpsim.domain import Domain, Number, Text
-from ldpsim.server.blocks.moments import starts
+from ldpsim.domain import Domain
 from ldpsim.workloads import Block, Dense, Intervals, Queries, Workload
 
 _MOST_REORDERED = 1 << 20
@@ -32,7 +31,7 @@ class Problem:
 
 def problems(workload: Workload) -> list[Problem]:
     """The problems of a stack, in the order of their first blocks."""
-    domain, edges = workload.domain, starts(workload).tolist()
+    domain, edges = workload.domain, workload.starts.tolist()
     orders: dict[frozenset[str], tuple[str, ...]] = {}
     members: dict[tuple[str, ...], list[tuple[int, Block]]] = {}
     for number, block in enumerate(workload.blocks):
@@ -67,7 +66,7 @@ def joined(domain: Domain, some: Sequence[Problem]) -> Problem:
 def _values(domain: Domain, name: str) -> object:
     """All that a designer may use of an attribute, beyond what the queries say."""
     attribute = domain[name]
-    return isinstance(attribute, Number | Text), attribute.size, attribute.levels
+    return attribute.listed, attribute.size, attribute.levels
 
 
 def _reordered(block: Block, domain: Domain, names: tuple[str, ...]) -> Block:

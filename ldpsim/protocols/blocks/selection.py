@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ldpsim.domain import Number, Text
 from ldpsim.protocols.blocks.candidates import mean_squares
 from ldpsim.protocols.blocks.problems import Problem
 from ldpsim.server.blocks.contrasts import Grid, Shape, per_workload
@@ -28,7 +27,7 @@ _MOST_MISFIT = 1.5
 def shapes(workload: Workload) -> tuple[Shape, ...]:
     """A problem's blocks in the basis of contrasts, or none where that is too large."""
     domain = workload.domain
-    if any(isinstance(attribute, Number | Text) for attribute in domain):
+    if not all(attribute.listed for attribute in domain):
         return ()
     rows = sum(1 if is_table(block.queries) else len(block) for block in workload.blocks)
     if rows * domain.size > _MOST_HELD // 2:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ldpsim.arrays import Floats, Ints
 from ldpsim.channels.groups import MOST_GROUPS
-from ldpsim.domain import Domain, Number, Text
+from ldpsim.domain import Domain
 from ldpsim.server.blocks.groups import Slices
 from ldpsim.workloads import Block, Dense, Intervals, Workload
 from ldpsim.workloads.queries import check_dense
@@ -24,7 +24,7 @@ class Sliced:
 def public_names(workload: Workload) -> tuple[str, ...]:
     """The public attributes that are asked about and have few enough values to be groups."""
     used = {name for block in workload.blocks for name in block.attributes}
-    listed = [each for each in workload.domain if not isinstance(each, Number | Text)]
+    listed = [each for each in workload.domain if each.listed]
     return tuple(a.name for a in listed if a.public and a.name in used and a.size <= MOST_GROUPS)
 
 

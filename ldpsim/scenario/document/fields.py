@@ -21,6 +21,20 @@ class Spec(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    def one_key(self, *keys: str, needed: bool = True) -> str | None:
+        """The one of `keys` that was given."""
+        given = [key for key in keys if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError(f"`{given[0]}` does not go with `{given[1]}`. Remove one of them")
+        if needed and not given:
+            raise ValueError(f"one of these keys is needed: {', '.join(keys)}")
+        return given[0] if given else None
+
+    def only_keys(self, kind: str, *others: str) -> None:
+        """Refuse any key that was given beside `kind`, but these."""
+        for key in sorted(self.model_fields_set - {kind, *others}):
+            raise ValueError(f"`{key}` does not go with `{kind}`")
+
 
 def _decimal(value: object, expected: str) -> Decimal:
     try:

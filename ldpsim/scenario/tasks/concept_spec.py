@@ -11,8 +11,7 @@ from ldpsim.concepts import ConceptClass
 from ldpsim.domain import Domain
 from ldpsim.errors import InputError
 from ldpsim.scenario.document import Spec, Typed, Whole
-from ldpsim.scenario.population_spec import one_key
-from ldpsim.scenario.workload_spec import Names
+from ldpsim.scenario.workload_spec import Names, means_all
 
 # Each kind's key, which is also its constructor's name, with the other keys that it takes.
 KINDS = {
@@ -61,20 +60,19 @@ class ConceptsSpec(Spec):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        for key in self.model_fields_set - {self.kind, *KINDS[self.kind]}:
-            raise ValueError(f"`{key}` does not go with `{self.kind}`")
+        self.only_keys(self.kind, *KINDS[self.kind])
         if "edges" in KINDS[self.kind] and not self.edges:
             raise ValueError(f"`{self.kind}` needs the graph's `edges`")
         return self
 
     @property
     def kind(self) -> str:
-        return str(one_key(self, *KINDS))
+        return str(self.one_key(*KINDS))
 
     def select(self, domain: Domain, label: str | None) -> Domain:
         """The attributes that the concepts read, and the label."""
-        names = self.over if self.kind == "matrix" else getattr(self, self.kind)
-        if names is None or (names == ["all"] and "all" not in domain):
+        names: Any = self.over if self.kind == "matrix" else getattr(self, self.kind)
+        if means_all(names, domain):
             return domain
         if label in names:
             raise InputError(f"{label} is the label, so the concepts cannot read it")

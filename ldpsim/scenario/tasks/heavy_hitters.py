@@ -28,6 +28,7 @@ from ldpsim.scenario.task import (
     Task,
     TaskOptions,
     Trial,
+    rows_like,
 )
 from ldpsim.simulation import Mode, collect, route
 from ldpsim.workloads.strings import of_codes, text_attribute
@@ -90,7 +91,7 @@ class HeavyHittersTask(Task):
         means = results.means()
         lead = means.sort_values(["recall", "epsilon", "clients"], ascending=[True, False, False])
         best, keys = lead.iloc[-1], ["method", "epsilon", "clients"]
-        estimates = results.estimates[(results.estimates[keys] == best[keys]).all(axis=1)]
+        estimates = rows_like(results.estimates, best, keys)
         where = f"At ε = {best['epsilon']:g} with {best['clients']:,} clients"
         conclusion = [
             f"{where}, it finds {best['recall']:.0%} of the {self.options.top} most frequent "

@@ -12,7 +12,7 @@ from ldpsim.inference.pairs import Pair
 from ldpsim.inference.simple import MAX_POWER, TESTS, SimpleTest, between
 from ldpsim.scenario import plots
 from ldpsim.scenario.document import Real, Spec, Whole
-from ldpsim.scenario.population_spec import frozen_scipy, one_key
+from ldpsim.scenario.population_spec import frozen_scipy
 from ldpsim.scenario.task import (
     Cell,
     Findings,
@@ -41,7 +41,7 @@ class HypothesisSpec(Spec):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if one_key(self, "weights", "scipy") == "weights" and self.parameters:
+        if self.one_key("weights", "scipy") == "weights" and self.parameters:
             raise ValueError("`parameters` goes only with `scipy`")
         return self
 

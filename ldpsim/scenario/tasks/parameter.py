@@ -13,7 +13,7 @@ from ldpsim.errors import InputError
 from ldpsim.inference import Estimator, Family
 from ldpsim.scenario import plots
 from ldpsim.scenario.document import OneOrMany, Real, Spec, Whole
-from ldpsim.scenario.population_spec import frozen_scipy, one_key
+from ldpsim.scenario.population_spec import frozen_scipy
 from ldpsim.scenario.task import (
     Cell,
     Columns,
@@ -57,7 +57,7 @@ class FamilySpec(Spec):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        own = one_key(self, "family", "scipy") == "scipy"
+        own = self.one_key("family", "scipy") == "scipy"
         if own != (self.parameter is not None) or (self.parameters and not own):
             raise ValueError("`scipy` needs `parameter`, and it and `parameters` go only there")
         if self.family != "gaussian" and {"scale", "known_scale"} & self.model_fields_set:

@@ -12,7 +12,6 @@ from ldpsim.channels.choice import groups
 from ldpsim.server.blocks.contrasts import Batch, contrasts
 from ldpsim.server.blocks.largest import Term, laid_on, largest_sum
 from ldpsim.server.blocks.mixing import Mixing, Tailored
-from ldpsim.server.blocks.moments import starts
 from ldpsim.server.blocks.sampled import MOST_TRIED
 from ldpsim.server.blocks.sources import Source, Supply
 from ldpsim.server.blocks.stand_in import covariance
@@ -130,7 +129,7 @@ class CombinedDecoder(Decoder):
     @cached_property
     def _bounds(self) -> list[tuple[Batch, Floats]]:
         """The variances on each block's own cells, with all other attributes at their worst."""
-        tailored, blocks, edges = self.mixing.tailored, self.workload.blocks, starts(self.workload)
+        tailored, blocks, edges = self.mixing.tailored, self.workload.blocks, self.workload.starts
         bounds = [(batch, even.copy() if tailored else even) for batch, (even, _) in self._even]
         own = {
             at: row for b, rows in bounds for at, row in zip(b.tables.members, rows, strict=True)

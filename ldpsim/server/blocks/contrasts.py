@@ -19,7 +19,6 @@ import numpy as np
 
 from ldpsim.arrays import Floats, Ints
 from ldpsim.digest import digest
-from ldpsim.server.blocks.moments import starts
 from ldpsim.workloads import Queries, Workload
 from ldpsim.workloads.products import is_table
 
@@ -150,7 +149,7 @@ class Contrasts:
     """
 
     def __init__(self, workload: Workload) -> None:
-        domain, edges = workload.domain, starts(workload)
+        domain, edges = workload.domain, workload.starts
         axes = [[1 << domain.column(name) for name in each.attributes] for each in workload.blocks]
         alike = list(_alike(workload, axes))
         self.numbers: dict[int, int] = {}

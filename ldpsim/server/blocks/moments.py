@@ -19,14 +19,9 @@ from ldpsim.workloads import Dense, Intervals, Queries, Workload
 _MOST_WRITTEN = 1 << 20
 
 
-def starts(workload: Workload) -> Ints:
-    """The number of each block's first query, and then the number of queries."""
-    return np.cumsum([0, *map(len, workload.blocks)])
-
-
 def mean_products(workload: Workload, answers: Floats, first: Ints, second: Ints) -> Floats:
     """E[W_i·W_j] for each pair of queries i and j in two flat arrays."""
-    answers, edges = answers.clip(*workload.limits), starts(workload)
+    answers, edges = answers.clip(*workload.limits), workload.starts
     if all(block.attributes == workload.domain.names for block in workload.blocks):
         with suppress(LimitError):
             return _within(workload.queries, answers, first, second)

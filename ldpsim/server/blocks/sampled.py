@@ -19,7 +19,7 @@ import numpy as np
 from ldpsim.arrays import Floats, Ints
 from ldpsim.channels import Choice
 from ldpsim.channels.choice import groups
-from ldpsim.domain import Domain, Number, Text
+from ldpsim.domain import Domain, Text
 from ldpsim.errors import LimitError
 from ldpsim.server.blocks.largest import largest_sum
 from ldpsim.server.blocks.moments import mean_products
@@ -101,7 +101,7 @@ class Part:
     def _listed(self) -> bool:
         """Whether the values are few enough to give each a number."""
         domain = self.workload.domain
-        plain = not any(isinstance(attribute, Number | Text) for attribute in domain)
+        plain = all(attribute.listed for attribute in domain)
         return plain and domain.size <= MAX_DENSE_ENTRIES
 
     def _spread(self, block: Block, weights: Floats, place: slice) -> float:

@@ -16,7 +16,6 @@ from ldpsim.channels.choice import groups
 from ldpsim.estimate.projection import onto_simplex
 from ldpsim.server.blocks.contrasts import Grid
 from ldpsim.server.blocks.mixing import Mixing
-from ldpsim.server.blocks.moments import starts
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES, check_dense
 
 _RECORDS = 4096
@@ -59,7 +58,7 @@ def covariance(
 def _stand_in(mixing: Mixing, means: Floats, queries: Ints) -> tuple[Ints, Floats]:
     """Rows of codes, and their probabilities."""
     domain, blocks = mixing.workload.domain, mixing.workload.blocks
-    asked = np.unique(np.searchsorted(starts(mixing.workload), queries, "right") - 1)
+    asked = np.unique(np.searchsorted(mixing.workload.starts, queries, "right") - 1)
     sets = list(dict.fromkeys(blocks[at].attributes for at in asked))
     part = domain.select(dict.fromkeys(name for names in sets for name in names))
     listed = part.size <= max(_RECORDS, *(blocks[at].queries.shape[1] for at in asked))
@@ -87,7 +86,7 @@ def _table(mixing: Mixing, means: Floats, names: Sequence[str]) -> Floats:
 
 def _centred(mixing: Mixing, queries: Ints, records: Ints) -> Floats:
     """q(x) − q₀ for each query and record."""
-    workload, edges = mixing.workload, starts(mixing.workload)
+    workload, edges = mixing.workload, mixing.workload.starts
     values = np.empty((len(queries), len(records)))
     for at, rows in groups(np.searchsorted(edges, queries, "right") - 1, len(workload.blocks)):
         block = workload.blocks[at]

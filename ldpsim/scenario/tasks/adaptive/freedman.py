@@ -75,4 +75,4 @@ def _draw(p_values: pd.DataFrame, figure: "Figure") -> None:
         axes.plot(levels, shares, color=colour, label=method)
     axes.plot([0, 1], [0, 1], ":", color="black", linewidth=1)
     axes.set(xlabel="p-value", ylabel="share of trials at or below it")
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    plots.legend(axes)

@@ -78,4 +78,4 @@ def _draw(means: pd.DataFrame, figure: "Figure") -> None:
             axes.plot(rows["features"], rows[metric], "o-", markersize=4, color=colour, label=label)
         axes.set(title=method, xlabel="features")
     panels[0].set_ylabel("accuracy")
-    panels[-1].legend(loc="upper left", bbox_to_anchor=(1, 1))
+    plots.legend(panels[-1])

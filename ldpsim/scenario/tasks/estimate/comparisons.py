@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ldpsim.scenario import plots
-from ldpsim.scenario.task import Plot
+from ldpsim.scenario.task import Plot, rows_like
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,7 +34,7 @@ def comparison_plots(
     measured = "Solid lines are measured. Dashed lines are predicted, for the worst data."
     for x in setting:
         fixed = [key for key in setting if key != x]
-        rows = means[(means[fixed] == lead[fixed]).all(axis=1)]
+        rows = rows_like(means, lead, fixed)
         caption = f"With {describe(lead, fixed)}. {measured}"
         if x == "dishonest":
             draw = partial(_sweep, rows, x, "bias", predicted="worst_bias", log="")
@@ -48,7 +48,7 @@ def comparison_plots(
                 name = base["method"].iloc[0]
                 about = f"With {describe(lead, fixed)}. A method below 1 beats {name}."
                 yield Plot(f"Error relative to {name}", about, partial(_sweep, ratios, x, "ratio"))
-    rows = means[(means[setting] == lead[setting]).all(axis=1)]
+    rows = rows_like(means, lead, setting)
     caption = f"With {describe(lead, setting)}."
     if "seconds" in means:
         yield Plot("Error against time", caption, partial(_sweep, rows, "seconds", metric))
@@ -69,4 +69,4 @@ def _bars(rows: pd.DataFrame, figure: "Figure") -> None:
     axes.set_yticks(at, list(map(plots.with_trust, rows["method"], rows["trust"])))
     axes.invert_yaxis()
     axes.set_xlabel(plots.axis_name("rmse"))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    plots.legend(axes)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ldpsim.errors import InputError
-from ldpsim.scenario.task import Findings, Results
+from ldpsim.scenario.task import Findings, Results, rows_like
 from ldpsim.scenario.tasks.estimate.answers import answer_plots
 from ldpsim.scenario.tasks.estimate.comparisons import comparison_plots, describe
 from ldpsim.scenario.tasks.estimate.options import EstimateOptions
@@ -46,14 +46,14 @@ def findings(results: Results, workload: Workload, options: EstimateOptions) -> 
     if means[metric].isna().all():
         raise InputError("every client dropped out of every trial")
     shown = _typical(means[means[metric].notna()], setting)
-    rivals = means[(means[setting] == shown[setting]).all(axis=1)]
+    rivals = rows_like(means, shown, setting)
     ranked = rivals.sort_values(metric, kind="stable")
     leaders = ranked[ranked["trust"] == "local"]
     lead = (ranked if leaders.empty else leaders).iloc[0]
 
     details = _details(means.sort_values([*setting, metric], kind="stable"))
     keys = ["method", *setting]
-    estimates = results.estimates[(results.estimates[keys] == lead[keys]).all(axis=1)]
+    estimates = rows_like(results.estimates, lead, keys)
     about = f"{lead['method']} at {describe(lead, setting)}, in the first trial."
     return Findings(
         [

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ldpsim.errors import InputError, NotApplicableError
+from ldpsim.errors import NotApplicableError
 from ldpsim.protocols import plan
-from ldpsim.protocols.blocks.resolution import unresolved
 from ldpsim.protocols.planning import plan_row
+from ldpsim.protocols.resolution import unresolved
 from ldpsim.scenario.report import number
 from ldpsim.scenario.spec import ChannelSpec
 from ldpsim.scenario.task import Findings, Goal
@@ -27,8 +27,7 @@ _HEADINGS = {
 
 def outlook(designer: Designer, options: EstimateOptions, goal: Goal) -> Findings:
     """Every local method that applies. What the goal leaves open comes from the scenario."""
-    if goal.epsilon and goal.clients and goal.alpha:
-        raise InputError("give at most two of --epsilon, --clients and --alpha")
+    goal.check_open()
     spec, beta = designer.scenario.spec, goal.beta or options.beta
     alpha = goal.alpha or (None if goal.clients else options.alpha)
     epsilons = (

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ldpsim.scenario import plots
 from ldpsim.scenario.report import number
-from ldpsim.scenario.task import Findings, Plot, Results
+from ldpsim.scenario.task import Findings, Plot, Results, rows_like
 from ldpsim.scenario.tasks.learn.options import LabelledOptions
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Reading:
         """The lead's first trial."""
         estimates = self.results.estimates
         keys = [key for key in ("method", "epsilon", "clients", "labels") if key in estimates]
-        return estimates[(estimates[keys] == self.lead[keys]).all(axis=1)]
+        return rows_like(estimates, self.lead, keys)
 
     def findings(self, remark: str, more: Sequence[Plot]) -> Findings:
         """The findings, with a task's own sentence and plots."""
@@ -155,9 +155,7 @@ class Reading:
         plots.sweep(axes, rows, "clients", metric, log="x")
         legend: Any = axes.get_legend()
         names = [*(text.get_text() for text in legend.texts), *marks, name]
-        axes.legend(
-            [*legend.legend_handles, *lines], names, loc="upper left", bbox_to_anchor=(1, 1)
-        )
+        plots.legend(axes, [*legend.legend_handles, *lines], names)
         axes.set_ylim(0, 1.03 if metric == "success" else None)
 
 

@@ -49,4 +49,4 @@ def _draw(table: pd.DataFrame, overtakes: int, figure: "Figure") -> None:
         axes.axvline(overtakes, color="black", linestyle=":", label=label)
     plots.log_scale(axes, "y")
     axes.set(xlabel="bits", ylabel="clients")
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    plots.legend(axes)

@@ -19,8 +19,7 @@ _MOST_ENTRIES = 1 << 22
 
 def outlook(task: LabelledTask, goal: Goal, *, norms: bool = True) -> Findings:
     """Our clients beside the lower bound. What the goal leaves open comes from the scenario."""
-    if goal.epsilon and goal.clients and goal.alpha:
-        raise InputError("give at most two of --epsilon, --clients and --alpha")
+    goal.check_open()
     alpha = checks.fraction("alpha", goal.alpha or task.options.alpha)
     beta, rows = goal.beta or task.options.beta, []
     for method in task.methods():

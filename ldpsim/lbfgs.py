@@ -1,4 +1,4 @@
-"""L-BFGS for searches with a million unknowns, where scipy's bookkeeping outweighs the loss."""
+"""L-BFGS with weighted inner products, and without the bookkeeping that slows scipy's."""
 
 from collections import deque
 from collections.abc import Callable

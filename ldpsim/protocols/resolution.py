@@ -7,7 +7,6 @@ import numpy as np
 
 from ldpsim import checks
 from ldpsim.arrays import Floats
-from ldpsim.domain import Number, Text
 from ldpsim.estimate.summaries import Answers, margins, quantile_name
 from ldpsim.populations.population import check_clients
 from ldpsim.protocols.protocol import Protocol
@@ -62,7 +61,7 @@ def _spreads(
     count = len(block) // levels
     codes = np.zeros((count * -(-_PILOT // count), domain.width), np.int64)
     for attribute in domain:
-        if not isinstance(attribute, Number | Text):
+        if attribute.listed:
             codes[:, domain.column(attribute.name)] = rng.integers(
                 attribute.levels, size=len(codes)
             )
