@@ -11,7 +11,7 @@ from ldpsim.channels import Subset
 from ldpsim.channels.groups import Groups
 from ldpsim.errors import InputError, NotApplicableError
 from ldpsim.protocols.blocks import grouping
-from ldpsim.protocols.resolution import unresolved
+from ldpsim.protocols.blocks.resolution import unresolved
 from ldpsim.simulation import simulate
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ldpsim.errors import NotApplicableError
 from ldpsim.protocols import plan
+from ldpsim.protocols.blocks.resolution import unresolved
 from ldpsim.protocols.planning import plan_row
-from ldpsim.protocols.resolution import unresolved
 from ldpsim.scenario.report import number
 from ldpsim.scenario.spec import ChannelSpec
 from ldpsim.scenario.task import Findings, Goal
