@@ -191,10 +191,12 @@ def test_what_a_csv_writer_wrote_comes_back(save, monkeypatch, rows, separator, 
     assert list(zip(codes[:, 0].tolist(), note.decode(codes[:, 1:]), strict=True)) == rows
 
 
+@pytest.mark.parametrize(
+    "text", ['a,b\n1,"x"\n2.5,"y,z"\n,x\n3,\n4,x\n', 'a,b\n1,5"\n2.5,x"y"z"\n,x\n3,\n4,6"\n']
+)
 @PROPERTY
 @given(st.lists(st.tuples(st.integers(0, 60), st.sampled_from([*',;"\n 1.?\t', ""])), max_size=3))
-def test_both_readers_agree_on_a_damaged_table(save, monkeypatch, damage):
-    text = 'a,b\n1,"x"\n2.5,"y,z"\n,x\n3,\n4,x\n'
+def test_both_readers_agree_on_a_damaged_table(save, monkeypatch, text, damage):
     for place, letter in damage:
         place %= len(text)
         text = text[:place] + letter + text[place + (not letter) :]
