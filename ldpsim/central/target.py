@@ -70,12 +70,7 @@ class Target:
 
     def only(self, kept: Ints) -> Self:
         """The same target with some of its queries."""
-        queries = self.queries
-        if isinstance(queries, Intervals):
-            queries = Intervals(queries.starts[kept], queries.stops[kept], queries.size)
-        else:
-            queries = Dense(queries.rows(kept))
-        return replace(self, queries=queries, weights=self.weights[kept])
+        return replace(self, queries=self.queries.only(kept), weights=self.weights[kept])
 
     def pooled(self) -> tuple[Self, Ints | None]:
         """The target on pools of bins that no query tells apart, and each bin's pool.

@@ -122,7 +122,7 @@ def best(request: Request, without: Iterable[str] = ()) -> Protocol:
     found = list(applicable(request, [name for name, m in methods.items() if m.structured]))
     if not found or _whole_may_win(request, found):
         for name, method in methods.items():
-            if not method.structured and _may_win(method, request, found):
+            if not method.structured and may_win(method, request, found):
                 found += applicable(request, [name])
     if not found:
         limit = f" in {request.max_bits} bits a message" if request.max_bits else ""
@@ -141,7 +141,7 @@ def _whole_may_win(request: Request, structured: list[Protocol]) -> bool:
     return request.workload.domain.size <= max(factorization.MOST_SIDE, splitting)
 
 
-def _may_win(method: Method, request: Request, found: list[Protocol]) -> bool:
+def may_win(method: Method, request: Request, found: list[Protocol]) -> bool:
     """Whether a method has a chance against the protocols in hand."""
     if method.slow and _subsets_are_best(request, found):
         return False

@@ -45,5 +45,7 @@ METHODS: dict[str, Method] = {
     "channel": Method(designed.channel, slow=True),
     "gamma2": Method(factorization.gamma2, slow=True, floor=factorization.floor),
     # `gamma2` is the same mechanism with better parameters.
-    "textbook": Method(factorization.textbook, automatic=False),
+    "textbook": Method(
+        factorization.textbook, slow=True, automatic=False, floor=factorization.floor
+    ),
 }

@@ -14,7 +14,7 @@ from ldpsim import checks
 from ldpsim.accounting.epsilon import LARGEST_SAMPLED, SMALLEST
 from ldpsim.errors import InputError, LimitError, NotApplicableError
 from ldpsim.progress import progress
-from ldpsim.protocols.choose import build, checked_request, design
+from ldpsim.protocols.choose import build, checked_request, design, may_win
 from ldpsim.protocols.methods import METHODS
 from ldpsim.protocols.protocol import Protocol
 from ldpsim.protocols.request import Request
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_QUICK_SIDE = 512
 COLUMNS = ["method", "epsilon", "clients", "alpha", "rmse", "risk", "overhead", "bits"]
 
 
@@ -42,7 +43,8 @@ def plan(
 
     In each row, every answer is within `alpha` with probability 1 − `beta`. `overhead` is at most
     how many times the clients of the best unbiased protocol the method needs. Methods that do not
-    apply, or cannot reach the goal, are left out. `options` are those of `design`.
+    apply, or cannot reach the goal, are left out. Past 512 queries and values, so are the slow ones
+    that `auto` skips, unless `methods` names them. `options` are those of `design`.
 
     >>> from ldpsim import workloads
     >>> plan(workloads.histogram(64), epsilon=1, alpha=0.02, methods=["grr", "oue"]).method.tolist()
@@ -53,19 +55,28 @@ def plan(
     if [epsilon, clients, alpha].count(None) != 1:
         raise InputError("give two of epsilon, clients and alpha, and the plan finds the third")
     request = checked_request(workload, 1.0 if epsilon is None else epsilon, **options)
-    rows = []
+    found, rows = list[Protocol](), []
     for method in progress(METHODS if methods is None else list(methods), "planning"):
+        if methods is None and found and _hopeless(method, request, found):
+            continue
         designer = partial(_design, request, method, methods is not None)
         with suppress(NotApplicableError, LimitError):
             if epsilon is None:
                 needed = methodcaller("clients_needed", alpha, beta)
-                protocol = least_epsilon(designer, needed, checks.whole("clients", clients))
+                found.append(least_epsilon(designer, needed, checks.whole("clients", clients)))
             else:
-                protocol = designer(epsilon)
-            rows.append(plan_row(protocol, clients, alpha, beta))
+                found.append(designer(epsilon))
+            rows.append(plan_row(found[-1], clients, alpha, beta))
     unknown = "epsilon" if epsilon is None else "clients" if clients is None else "alpha"
     table = pd.DataFrame(rows, columns=COLUMNS)
     return table.sort_values([unknown, "risk", "bits"], ignore_index=True)
+
+
+def _hopeless(method: str, request: Request, found: list[Protocol]) -> bool:
+    """Whether a method would take seconds, and `auto` can tell beforehand that it loses."""
+    slow = METHODS[method].slow and min(request.workload.shape) > _QUICK_SIDE
+    there = replace(request, epsilon=min(each.epsilon for each in found))
+    return slow and not may_win(METHODS[method], there, found)
 
 
 def _design(request: Request, method: str, named: bool, epsilon: float) -> Protocol:

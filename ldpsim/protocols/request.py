@@ -23,6 +23,7 @@ class Request:
     objective: str = "max"
     prior: Floats | None = None
     max_bits: int | None = None
+    effort: float = 1.0  # the share of its usual steps that a search may take
 
     def flat(self, most: int) -> Queries:
         """The queries on the whole domain, for a method that handles at most `most` values."""

@@ -52,7 +52,21 @@ class TallDecoder(TableDecoder):
         return self._worst
 
     def tail_scales(self) -> Floats:
-        return np.full(self.queries.shape[0], (np.ptp(self._running, axis=1).max() + 1) / 3)
+        return self._reaches / 3
+
+    @cached_property
+    def _reaches(self) -> Floats:
+        """How far one message can be from a range's 0 or 1. The most ranges share one bound."""
+        from scipy.spatial.distance import cdist
+
+        (count, size), widest = self.queries.shape, np.ptp(self._running, axis=1).max()
+        if count * size > MAX_DENSE_ENTRIES:
+            return np.full(count, widest + 1)
+        # Lifted, no difference is negative, so the largest in size is the largest.
+        prefixes = np.ascontiguousarray(self._running.T)
+        most = cdist(prefixes + widest, prefixes, "chebyshev") - widest
+        starts, stops = self.queries.starts, self.queries.stops
+        return np.asarray(np.maximum(most[stops, starts], most[starts, stops] + 1))
 
     @cached_property
     def _running(self) -> Floats:

@@ -51,6 +51,10 @@ class Queries(ABC):
     def entries(self) -> Floats:
         """For each query, a row that holds every value that it takes, and no other."""
 
+    def only(self, which: Ints | slice) -> "Queries":
+        """Some of the queries."""
+        return Dense(self.rows(which))
+
     def map(self, function: Callable[[Floats], Floats]) -> "Queries":
         """The queries with a function, which must keep 0 and 1, applied to each entry."""
         return Dense(function(self.rows()))
@@ -126,8 +130,11 @@ class Intervals(Queries):
         falls = np.bincount(self.stops, coefficients, self.size + 1)
         return np.cumsum(rises - falls, dtype=float)[:-1]
 
+    def only(self, which: Ints | slice) -> "Intervals":
+        return Intervals(self.starts[which], self.stops[which], self.size)
+
     def rows(self, which: Ints | slice = slice(None)) -> Floats:
-        some = Intervals(self.starts[which], self.stops[which], self.size)
+        some = self.only(which)
         check_dense(*some.shape)
         return some.columns(np.arange(self.size))
 

@@ -87,3 +87,29 @@ def test_1024_values_in_a_minute():
     print(f"\nprefix(1024): {protocol.risk:,.0f} in {seconds:.0f} s, {overhead:.3f}× the bound")
     assert overhead <= 1.25
     assert seconds <= 60
+
+
+RNG = np.random.default_rng(0)
+ODD_SHAPES = {
+    "prefix(333)": lambda: workloads.prefix(333),
+    "prefix(901)": lambda: workloads.prefix(901),
+    "prefix(2000)": lambda: workloads.prefix(2000),
+    "all_ranges(141)": lambda: workloads.all_ranges(141),
+    "all_ranges(400)": lambda: workloads.all_ranges(400),
+    "wide, 5 × 900": lambda: workloads.from_matrix(RNG.standard_normal((5, 900))),
+    "sparse, 301 × 703": lambda: workloads.from_matrix(1.0 * (RNG.random((301, 703)) < 0.02)),
+}
+
+
+@pytest.mark.parametrize("name", ODD_SHAPES)
+def test_first_designs_of_odd_shapes(name):
+    """The budget joins the two speed targets above by a power of the number of values."""
+    workload = ODD_SHAPES[name]()
+    budget = np.exp(np.interp(np.log(workload.domain.size), np.log([128, 1024]), np.log([3.2, 60])))
+    seconds, protocol = cpu_seconds(lambda: ldpsim.design(workload, 1.0))
+    again, _ = cpu_seconds(lambda: ldpsim.design(workload, 1.0))
+    print(
+        f"\n{name}: {protocol.risk:.2f} by {protocol.method} in {seconds:.1f} s, "
+        f"{seconds / budget:.2f}× the budget; {again:.2f} s again"
+    )
+    assert seconds <= 3 * budget

@@ -5,7 +5,7 @@ import pytest
 
 import ldpsim
 from ldpsim import workloads
-from ldpsim.protocols import choose
+from ldpsim.protocols import choose, planning
 from ldpsim.protocols.methods import METHODS
 
 RNG = np.random.default_rng(0)
@@ -38,3 +38,19 @@ def test_auto_builds_no_method_whose_floor_is_beaten(monkeypatch):
     assert ldpsim.design(workloads.prefix(1100), 1.0).method == "fourier"
     assert not {"gamma2", "projective"} & set(built)
     assert ldpsim.design(CASES["wide"].repeat(6, axis=1), 1.0).method == "gamma2"
+
+
+def test_a_large_plan_lists_a_hopeless_method_only_by_name(monkeypatch):
+    def listed(**options):
+        return set(ldpsim.plan(workloads.histogram(40), epsilon=1.0, alpha=0.1, **options).method)
+
+    small = listed()
+    monkeypatch.setattr(planning, "_QUICK_SIDE", 39)
+    assert small - listed() == {"channel", "gamma2", "textbook"}
+    assert listed(methods=["subset", "gamma2"]) == {"subset", "gamma2"}
+
+
+def test_a_few_ranges_on_many_values_have_a_bound():
+    protocol = ldpsim.design(workloads.ranges(50_000, [(3, 20_000), (9_000, 41_000)]), 1.0)
+    one_question = 1 / (4 * np.sinh(0.5) ** 2)
+    assert one_question < protocol.lower_bound <= protocol.risk

@@ -30,7 +30,9 @@ def test_it_agrees_with_the_decoder_that_writes_every_range_out(epsilon, objecti
     assert tall.total_variance(weights) == pytest.approx(plain.total_variance(weights))
     assert tall.worst_variances() == pytest.approx(plain.worst_variances(), 1e-8, 1e-8)
     assert protocol.lower_bound <= protocol.risk
-    assert (tall.tail_scales() >= plain.tail_scales() - 1e-9).all()
+    # A range over all the values is a constant, which only the plain decoder knows.
+    some = plain.tail_scales() > 1e-9
+    assert tall.tail_scales()[some] == pytest.approx(plain.tail_scales()[some])
 
 
 @pytest.mark.parametrize("epsilon", [0.1, 1.0, 8.0])
@@ -41,6 +43,7 @@ def test_worst_variances_in_32_bits_are_a_close_upper_bound(epsilon, monkeypatch
     exact = TableDecoder(*arguments).worst_variances()
     excess = TallDecoder(*arguments).worst_variances() - exact
     assert 0 < excess.min() <= excess.max() < 2e-4 * (exact.max() + 1)
+    assert (TallDecoder(*arguments).tail_scales() >= TableDecoder(*arguments).tail_scales()).all()
 
 
 def test_a_channel_that_confuses_two_values_is_refused_only_if_a_range_parts_them():

@@ -111,9 +111,8 @@ def _ends(queries: Intervals, weights: Floats) -> Any:
     from scipy.sparse import csr_array
 
     places = np.tile(np.arange(len(weights)), 2), np.append(queries.stops, queries.starts)
-    return csr_array((np.append(weights, -weights), places), (len(weights), queries.size + 1))[
-        :, 1:
-    ]
+    ends = csr_array((np.append(weights, -weights), places), (len(weights), queries.size + 1))
+    return ends[:, 1:]
 
 
 def _tails(values: Floats) -> Floats:

@@ -16,8 +16,10 @@ from ldpsim.workloads.products import is_table
 ROUTES = ("blocks", "public")
 # Not projective geometry, which treats single cells alike but not their pairs.
 _EVEN = ("grr", "sue", "oue", "the", "hadamard", "blh", "olh", "subset")
-# The slow designers take about k^1.5 + 100 steps on k values, and this many steps in all.
-_BUDGET = 12_000
+# The slow designers take about k^1.5 + 100 steps on k values, and these many in all and on one.
+_BUDGET, _DEAREST = 12_000, 16_500
+# A short search gets most of the gain, so all are cut to as little as this before one is left out.
+_LEAST_EFFORT = 0.25
 
 
 def inside(request: Request, parts: int) -> Request:
@@ -33,15 +35,20 @@ def best_parts(request: Request, workloads: Iterable[Workload]) -> dict[Workload
     from ldpsim.protocols.choose import best
     from ldpsim.protocols.methods import METHODS
 
-    slow = [name for name, method in METHODS.items() if method.slow]
-    parts, left = {}, float(_BUDGET)
-    for workload in sorted(dict.fromkeys(workloads), key=lambda each: each.domain.size):
-        plain = all(is_table(block.queries) for block in workload.blocks)
+    distinct = sorted(dict.fromkeys(workloads), key=lambda each: each.domain.size)
+    searched, spent = set(), 0.0
+    for workload in distinct:
+        size = workload.domain.size
         # A long attribute has designers of its own, whose work does not grow like this.
-        if not plain and workload.domain.size <= 4096:
-            left -= workload.domain.size**1.5 + 100
-            plain = left < 0
-        without = [*ROUTES, *slow] if plain else ROUTES
+        cost = size**1.5 + 100 if size <= 4096 else 0
+        table = all(is_table(block.queries) for block in workload.blocks)
+        if not table and cost <= _DEAREST and (spent + cost) * _LEAST_EFFORT <= _BUDGET:
+            searched.add(workload)
+            spent += cost
+    request = replace(request, effort=request.effort * _BUDGET / max(spent, _BUDGET))
+    slow, parts = [name for name, method in METHODS.items() if method.slow], {}
+    for workload in distinct:
+        without = ROUTES if workload in searched else [*ROUTES, *slow]
         parts[workload] = Part(workload, best(replace(request, workload=workload), without).decoder)
     return parts
 

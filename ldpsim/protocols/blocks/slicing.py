@@ -72,10 +72,8 @@ def in_one_group(workload: Workload, public: tuple[str, ...]) -> Workload | None
         rows = cut.slices.rows[(cut.slices.cells == 0) & (cut.slices.rows >= 0)]
         if cut.private and len(rows):
             queries = cut.private.queries
-            if isinstance(queries, Intervals):
-                queries = Intervals(queries.starts[rows], queries.stops[rows], queries.size)
-            elif cut.slices.names:
-                queries = Dense(queries.rows(rows))
+            if cut.slices.names:
+                queries = queries.only(rows)
             blocks.append(replace(cut.private, queries=queries))
     return on_private(workload.domain, blocks) if blocks else None
 

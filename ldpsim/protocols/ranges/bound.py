@@ -48,7 +48,7 @@ def _spectrum(queries: Intervals) -> tuple[Floats, int]:
     some = np.unique(np.linspace(0, count - 1, _MOST_DECOMPOSED).round().astype(int))
     # Only which side of each cut a value is on matters, so one value stands for each stretch.
     cuts = np.unique([0, queries.size, *starts[some], *stops[some]])
-    rows = Intervals(starts[some], stops[some], queries.size).columns(cuts[:-1])
+    rows = queries.only(some).columns(cuts[:-1])
     centred = (rows - rows.mean(axis=1, keepdims=True)) / math.sqrt(rows.shape[1])
     return np.linalg.svd(centred, compute_uv=False), len(some)
 

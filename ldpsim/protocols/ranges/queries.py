@@ -5,7 +5,7 @@ import numpy as np
 from ldpsim.arrays import Floats
 from ldpsim.errors import NotApplicableError
 from ldpsim.protocols.request import Request
-from ldpsim.workloads import Dense, Intervals, Queries
+from ldpsim.workloads import Intervals, Queries
 
 # Room for 2²⁰ values and a label for missing cells, in each of a few groups.
 MOST_VALUES = 1 << 22
@@ -32,7 +32,7 @@ def line_queries(request: Request) -> Queries:
 
 def typical(
     request: Request, queries: Queries, ranges: int = _SAMPLED_RANGES
-) -> tuple[Intervals | Dense, Floats]:
+) -> tuple[Queries, Floats]:
     """A few queries that stand for all, always the same ones, with how much each matters."""
     count, size = queries.shape
     most = ranges if isinstance(queries, Intervals) else _SAMPLED_ENTRIES // size
@@ -44,9 +44,7 @@ def typical(
         which = np.searchsorted(np.cumsum(chances), np.arange(most) * 0.6180339887498949 % 1)
         if request.objective == "total":
             importance = importance / chances
-    if isinstance(queries, Intervals):
-        return Intervals(queries.starts[which], queries.stops[which], size), importance[which]
-    return Dense(queries.rows(which)), importance[which]
+    return queries.only(which), importance[which]
 
 
 def is_tall(queries: Intervals) -> bool:

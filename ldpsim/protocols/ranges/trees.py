@@ -21,7 +21,7 @@ from ldpsim.server import Decoder
 from ldpsim.server.ranges import Haar, Hierarchy, line_decoder
 from ldpsim.server.ranges.line import pad_rows
 from ldpsim.server.ranges.trees import bridge, details
-from ldpsim.workloads import Dense, Intervals
+from ldpsim.workloads import Intervals, Queries
 from ldpsim.workloads.products import Boxes
 
 # More would slow the server down, and help only on the deepest levels at ε between 5 and 9.
@@ -60,9 +60,7 @@ def hierarchical(request: Request) -> Decoder:
     return line_decoder(min(found, key=lambda pair: pair[0])[1], queries)
 
 
-def _hierarchy(
-    request: Request, some: Intervals | Dense, importance: Floats, widths: list[int]
-) -> Hierarchy:
+def _hierarchy(request: Request, some: Queries, importance: Floats, widths: list[int]) -> Hierarchy:
     """The shares s that minimise Σ_l energy_l / Σ_(m≥l) s_m·width_m/noise_m."""
     bits = None if request.max_bits is None else request.max_bits - index_bits(len(widths) - 1)
     parts, noises = [], []
@@ -110,10 +108,10 @@ def _widths(size: int, depth: int) -> list[int]:
     return widths[::-1]
 
 
-def _energies(some: Intervals | Dense, importance: Floats, widths: list[int]) -> Floats:
+def _energies(some: Queries, importance: Floats, widths: list[int]) -> Floats:
     """For each level, the weighted sum of ‖D_l q‖², up to a factor. None is 0."""
-    if isinstance(some, Dense):
-        levels = zip(details(pad_rows(some.matrix, widths[0]), widths), widths[1:], strict=True)
+    if not isinstance(some, Intervals):
+        levels = zip(details(pad_rows(some.rows(), widths[0]), widths), widths[1:], strict=True)
         each = np.array([(detail**2).sum(axis=1) * width for detail, width in levels])
     else:
         a, b = some.starts, np.where(some.stops < some.size, some.stops, widths[0])

@@ -72,6 +72,7 @@ def design_staircase(
     prior: ArrayLike | None = None,
     max_messages: int | None = None,
     target: float | None = None,
+    effort: float = 1.0,
 ) -> Staircase:
     """Optimise a channel for the queries in the rows of `matrix`. The result is deterministic.
 
@@ -80,6 +81,7 @@ def design_staircase(
         prior: A public distribution of the values. The variances are then averaged over it.
         max_messages: A cap on the messages, of at least one for each distinct column.
         target: A risk that is good enough to stop at.
+        effort: A factor on the number of steps.
 
     >>> found = design_staircase(np.tril(np.ones((8, 8))), 1.0, "total")
     >>> round(found.risk), np.allclose(found.probabilities.sum(axis=0), 1)
@@ -92,6 +94,7 @@ def design_staircase(
     most = math.inf if max_messages is None else checks.whole("max_messages", max_messages)
     target = None if target is None else checks.real("target", target)
 
+    effort = checks.positive("effort", effort)
     first, group = distinct_rows(matrix.T)
     if len(first) > _MOST_VALUES:
         raise LimitError(
@@ -116,7 +119,7 @@ def design_staircase(
     enough = -math.inf if target is None else target / scale / scale
     if public is None and len(first) <= _MOST_CLOSED:
         enough = max(enough, _CLOSE * lower_bound(queries, epsilon, objective))
-    _, risk, mixture = _optimise(goal, epsilon, most, enough)
+    _, risk, mixture = _optimise(goal, epsilon, most, enough, effort)
     shares = (mixture.prior / np.bincount(group))[group] if public is None else public
     risk = max(risk, 0.0) * scale * scale
     return Staircase(
@@ -130,7 +133,7 @@ class _Found(NamedTuple):
     mixture: Mixture
 
 
-def _optimise(goal: Objective, epsilon: float, most: float, enough: float) -> _Found:
+def _optimise(goal: Objective, epsilon: float, most: float, enough: float, effort: float) -> _Found:
     """The best of randomised response and the searches, or the first whose risk is `enough`."""
     k, lift = len(goal.prior), math.expm1(epsilon)
     response = balance(np.eye(k, dtype=bool), np.ones(k), goal.prior, lift, _EXACT)
@@ -142,7 +145,7 @@ def _optimise(goal: Objective, epsilon: float, most: float, enough: float) -> _F
     for limit in [*limits, most - k] if most > k else limits:
         if best.risk <= enough:
             break
-        for mixture in search(goal, lift, limit, enough):
+        for mixture in search(goal, lift, limit, enough, effort):
             # What is left under a cap may make no channel, or too faint a one.
             with suppress(np.linalg.LinAlgError):
                 best = min(best, _finish(goal, mixture, most), key=lambda found: found.value)

@@ -15,6 +15,7 @@ from ldpsim.protocols.staircase.mixture import Mixture, balance
 # Effort, by the number of values. A step costs messages × values², so both fall as values grow.
 _VALUES = (4, 16, 32, 64, 128, 256, 512, 1024, 2048)
 _STEPS = (50, 120, 280, 400, 260, 105, 48, 25, 14)
+_FEWEST_STEPS = 6
 _MESSAGES_A_VALUE = (16, 16, 16, 16, 16, 14, 12, 10, 8)
 
 # Below this e^ε a variance is no small difference of second moments, so 32 bits can steer.
@@ -30,14 +31,16 @@ _STALL, _PATIENCE, _HURRY = 3e-4, 15, 2
 _SETTLING = 0.9
 
 
-def search(objective: Objective, lift: float, limit: float, enough: float) -> Iterator[Mixture]:
+def search(
+    objective: Objective, lift: float, limit: float, enough: float, effort: float
+) -> Iterator[Mixture]:
     """Each new best channel whose value is at most `enough`, and in the end the best of all.
 
     The first messages mark one value each. They always keep a little mass, so that every channel
     tells all the values apart. The others are thinned by degrees to at most `limit`.
     """
     k, rng = len(objective.prior), np.random.default_rng(0)
-    steps, most = _effort(k, objective.expense)
+    steps, most = _effort(k, objective.expense / effort)
     marks = caps(objective.vectors(), lift, most, rng)
     base = np.where(np.arange(len(marks)) < k, 0.1, 1) / (1 + lift * marks.mean(axis=1))
     pool = _Pool(marks, base, np.zeros(len(marks)))
@@ -122,4 +125,4 @@ def _effort(values: int, expense: float) -> tuple[int, int]:
     """The most steps, and the most messages beside the single values."""
     x, known = math.log(values), np.log(_VALUES)
     steps, each = np.interp(x, known, _STEPS), np.interp(x, known, _MESSAGES_A_VALUE)
-    return round(steps / expense), round((each - 1) * values)
+    return max(round(steps / expense), _FEWEST_STEPS), round((each - 1) * values)

@@ -9,7 +9,8 @@ import pytest
 import ldpsim
 from ldpsim import Domain, Integers, Number, Population, Text, workloads
 from ldpsim.errors import LimitError, NotApplicableError
-from ldpsim.protocols.blocks import spectrum, using
+from ldpsim.protocols import choose
+from ldpsim.protocols.blocks import inner, spectrum, using
 from ldpsim.protocols.bounds import spectral_bound
 from ldpsim.protocols.limit import _boxes_bound, workload_bound
 from ldpsim.protocols.request import Request
@@ -188,3 +189,19 @@ def test_the_bound_for_boxes_is_below_that_of_the_whole_matrix():
     workload = workloads.rectangles([6, 7])
     whole = workload_bound(workload, 1.0, "total")
     assert 0.6 * whole < _boxes_bound(workload.blocks[0], 1.0, "total") < whole
+
+
+def test_parts_share_the_budget_before_the_largest_goes_without(monkeypatch):
+    efforts, build = {}, choose.build
+
+    def noting(request, method):
+        if method == "channel":
+            efforts[request.workload.domain.size] = request.effort
+        return build(request, method)
+
+    monkeypatch.setattr(choose, "build", noting)
+    monkeypatch.setattr(inner, "_BUDGET", 100)
+    parts = [workloads.prefix(size) for size in (25, 9, 16)]
+    found = inner.best_parts(choose.checked_request(parts[0], 1.0), parts)
+    assert set(found) == set(parts)
+    assert efforts == pytest.approx({9: 100 / 291, 16: 100 / 291})
