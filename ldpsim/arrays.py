@@ -22,3 +22,9 @@ def distinct_rows(matrix: Array) -> tuple[Ints, Ints]:
     first: dict[bytes, int] = {}
     keys = rows.view(f"V{rows[0].nbytes}").ravel().tolist()
     return np.unique([first.setdefault(key, i) for i, key in enumerate(keys)], return_inverse=True)
+
+
+def row_hashes(rows: Ints) -> Ints:
+    """A number for each row of integers, which sorts far faster than the rows do."""
+    factors = np.random.default_rng(0).integers(1 << 63, size=rows.shape[1]) | 1
+    return np.asarray(np.einsum("ij,j->i", rows, factors, dtype=np.int64, casting="unsafe"))

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from ldpsim.arrays import Array, Floats, Ints
+from ldpsim.arrays import Array, Floats, Ints, row_hashes
 
 Score = Callable[[Array], Floats]
 
@@ -80,9 +80,7 @@ def _entry(at: int, messages: Array) -> Ints:
 
 def _whole(messages: Array) -> Ints:
     """A hash of each message's bytes."""
-    words = np.ascontiguousarray(messages).view(f"u{messages.itemsize}")
-    factors = np.random.default_rng(0).integers(1 << 63, size=words.shape[1], dtype=np.uint64)
-    return np.asarray(np.einsum("ij,j->i", words, 2 * factors + 1, dtype=np.uint64))
+    return row_hashes(np.ascontiguousarray(messages).view(f"u{messages.itemsize}"))
 
 
 def _last_place(at: int, messages: Array) -> Ints:

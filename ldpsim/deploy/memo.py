@@ -1,13 +1,12 @@
 """A client's memory of what it has sent, so that an unchanged value costs no more privacy."""
 
 import hashlib
-from itertools import count, repeat
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
-from ldpsim.arrays import Array, Ints
+from ldpsim.arrays import Array, Ints, row_hashes
 from ldpsim.client import Randomizer
 from ldpsim.errors import InputError, StorageError
 from ldpsim.files import PathLike
@@ -40,8 +39,7 @@ def remembered(folder: PathLike, randomizer: Randomizer, codes: Ints, ids: Array
                 header, data = opened.header, opened.payload()
                 keys = read_array(header["keys"], data)
                 messages = read_array(header["messages"], data, keys.nbytes)
-        known = dict(zip(_rows(keys), count()))
-        sources = np.fromiter(map(known.get, _rows(wanted), repeat(-1)), np.int64, len(wanted))
+        sources = _places(wanted.view("<i8"), keys.view("<i8"))
         if (new := sources < 0).any():
             sources[new] = len(keys) + np.arange(new.sum())
             keys = np.vstack([keys, wanted[new]])
@@ -54,9 +52,21 @@ def remembered(folder: PathLike, randomizer: Randomizer, codes: Ints, ids: Array
     return messages[sources]
 
 
-def _rows(keys: Array) -> list[bytes]:
-    rows: list[bytes] = keys.view(f"V{keys.shape[1]}").ravel().tolist()
-    return rows
+def _places(wanted: Ints, known: Ints) -> Ints:
+    """Where each row stands among the known ones, or −1."""
+    sought, held = row_hashes(wanted), row_hashes(known)
+    # A search in rising order stays in the processor's cache.
+    left, order = np.argsort(sought), np.argsort(held)
+    held, places = held[order], np.full(len(wanted), -1)
+    at = held.searchsorted(sought[left])
+    # Different rows may share a hash, so try each that has it.
+    while len(left := left[at < len(held)]):
+        at = at[at < len(held)]
+        equal = (known.take(order[at], 0) == wanted.take(left, 0)).all(axis=1)
+        places[left[equal]] = order[at[equal]]
+        again = ~equal & (held[at] == sought[left])
+        left, at = left[again], at[again] + 1
+    return places
 
 
 def _keys(codes: Ints, ids: list[str]) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ldpsim import checks
-from ldpsim.arrays import Array, Floats, Ints
+from ldpsim.arrays import Array, Floats, Ints, row_hashes
 from ldpsim.domain import Domain
 from ldpsim.errors import InputError, LimitError
 from ldpsim.randomness import Rng, generator
@@ -61,7 +61,7 @@ class Population:
             held = np.flatnonzero(totals)
             return cls(domain, domain.unflatten(held), totals[held])
         listed = domain.size <= 2**63
-        keys = domain.flatten(codes) if listed else _hashes(codes)
+        keys = domain.flatten(codes) if listed else row_hashes(codes)
         order = np.argsort(keys)
         new = np.diff(keys[order], prepend=~keys[order[:1]]) != 0
         if not listed:
@@ -119,9 +119,3 @@ class Population:
             first, last = np.searchsorted(ends, [start, start + size - 1], side="right")
             counts = np.diff(np.minimum(ends[first : last + 1], start + size), prepend=start)
             yield np.repeat(self.rows[first : last + 1], counts, axis=0)
-
-
-def _hashes(codes: Ints) -> Ints:
-    """A number for each row, which sorts far faster than the rows do."""
-    factors = np.random.default_rng(0).integers(1 << 63, size=codes.shape[1]) | 1
-    return np.asarray(np.einsum("ij,j->i", codes, factors, dtype=np.int64, casting="unsafe"))

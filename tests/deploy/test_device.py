@@ -8,7 +8,9 @@ import pytest
 
 import ldpsim
 from ldpsim import Domain, FormatError, InputError, Integers, PrivacyError, workloads
+from ldpsim.arrays import row_hashes
 from ldpsim.channels import Subset
+from ldpsim.deploy import memo
 from ldpsim.storage.protocols import ClientHalf, TableForm, write_protocol
 from tests.storage.forging import rewrite
 
@@ -83,13 +85,24 @@ def test_a_memo_repeats_messages_until_the_value_changes(folder):
     first, changed = counts(20), counts(21)
     assert (counts(20), counts(21)) == (first, changed)
     assert (np.argmax(first), np.argmax(changed)) == (0, 1)
-    (memo,) = (folder / "memo").glob("*.memo")
-    assert memo.stat().st_mode & 0o077 == 0
-    memo.write_bytes(memo.read_bytes()[:-1])
+    (kept,) = (folder / "memo").glob("*.memo")
+    assert kept.stat().st_mode & 0o077 == 0
+    kept.write_bytes(kept.read_bytes()[:-1])
     with pytest.raises(FormatError, match="cut short"):
         counts(20)
     with pytest.raises(InputError, match="needs an id"):
         send(folder, "noisy", "age\n20\n21\n", memo="memo")
+
+
+@pytest.mark.parametrize("hashes", [1, 7, 1 << 62])
+def test_a_memo_tells_apart_people_whose_rows_hash_alike(tmp_path, monkeypatch, hashes):
+    monkeypatch.setattr(memo, "row_hashes", lambda rows: row_hashes(rows) % hashes)
+    randomizer = ldpsim.design(workloads.histogram(64), 0.1, "oue").randomizer
+    ids, codes = np.arange(90).astype(str), np.zeros((90, 1), int)
+    first = memo.remembered(tmp_path, randomizer, codes[:60], ids[:60])
+    second = memo.remembered(tmp_path, randomizer, codes, ids[::-1])[::-1]
+    assert np.array_equal(second[:60], first)
+    assert len(np.unique(second, axis=0)) == 90  # p < 1e-15
 
 
 def test_a_memo_does_not_keep_the_order_of_a_sorted_table(folder):
