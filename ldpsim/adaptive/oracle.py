@@ -13,7 +13,7 @@ from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.adaptive.queries import Query
 from ldpsim.adaptive.records import Records
 from ldpsim.central.noise import GridNoise, gaussian, laplace
-from ldpsim.central.sums import SUM_ERROR
+from ldpsim.central.sums import share_sensitivity
 from ldpsim.errors import PrivacyError
 from ldpsim.randomness import Rng, noise_generator
 
@@ -93,7 +93,7 @@ class NoiseAddition(Oracle):
         queries = checks.whole("queries", queries)
         super().__init__(data, queries, rng)
         self.epsilon, self.delta = check_epsilon(epsilon), delta
-        move = 1 + 2 * len(self._records) * SUM_ERROR
+        move = share_sensitivity(len(self._records))
         options: list[GridNoise] = [laplace(move, per_use(self.epsilon, queries, delta), entries=1)]
         if delta:
             # k Gaussian answers, however they are chosen, are as private as one of k entries.

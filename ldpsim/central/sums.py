@@ -35,6 +35,11 @@ def weighted_sum(columns: Floats, weights: Array) -> Floats:
     return left + weighted_sum(columns[:, half:], weights[half:])
 
 
+def share_sensitivity(records: int) -> float:
+    """How far one record moves a sum of terms from 0 to 1, with the rounding of both sums."""
+    return 1 + 2 * records * SUM_ERROR
+
+
 def longest_column(matrix: Floats, norm: int) -> float:
     """The most that one client adds to ‖Σ|term|‖."""
     return float(np.linalg.norm(matrix, norm, axis=0).max())

@@ -13,7 +13,7 @@ from ldpsim.accounting.epsilon import check_epsilon
 from ldpsim.arrays import Array, Bools, Floats
 from ldpsim.bisection import least
 from ldpsim.central.noise import Laplace, exponential_mechanism, laplace
-from ldpsim.central.sums import SUM_ERROR
+from ldpsim.central.sums import share_sensitivity
 from ldpsim.errors import InputError, LimitError
 from ldpsim.inference import sums
 from ldpsim.inference.bits import Bits, bits_at
@@ -60,7 +60,7 @@ class SimpleTest(ABC):
             values, counts = np.unique(values, return_counts=True)
         total = (self._scores(self.pair.log_ratios_at(values)) * counts).sum()
         # Shrunk, so that one record's move and the sum's rounding error fit the sensitivity.
-        return float(total - count * self._midpoint) / (1 + 2 * count * SUM_ERROR)
+        return float(total - count * self._midpoint) / share_sensitivity(count)
 
     def decide(self, records: Any, rng: Rng = None) -> Choice:
         """Which distribution the records come from. Each call spends ε."""

@@ -14,7 +14,7 @@ from ldpsim.accounting.budget import Budget
 from ldpsim.arrays import Floats, Ints
 from ldpsim.central import exact
 from ldpsim.central.noise import exponential_mechanism, laplace
-from ldpsim.central.sums import SUM_ERROR
+from ldpsim.central.sums import share_sensitivity
 from ldpsim.inference.grids import Grid
 from ldpsim.inference.samples import Sample
 
@@ -46,7 +46,7 @@ class Curator(Source):
     def __init__(self, samples: Sequence[Sample], epsilon: float, rng: np.random.Generator) -> None:
         self.size, self._samples, self._rng = len(samples), samples, rng
         self._budget, self._count = Budget(epsilon), samples[0].size
-        self._move = 1 + 2 * self._count * SUM_ERROR
+        self._move = share_sensitivity(self._count)
 
     def median(self, grid: Grid, part: float, around: Floats | None = None) -> Floats:
         epsilon, samples = self._spend(part), iter(self._samples)
