@@ -32,8 +32,9 @@ def plan(
 ) -> None:
     """List the clients that each method needs.
 
-    Every local method that applies is listed, and nothing is simulated. With --clients, work
-    out the error instead. With --clients and --alpha, work out the least ε.
+    The local methods that apply are listed, except slow ones that cannot win on a large workload.
+    Nothing is simulated. With --clients, work out the error instead. With --clients and --alpha,
+    work out the least ε.
     """
     from ldpsim.scenario.report import as_text
     from ldpsim.scenario.task import Goal

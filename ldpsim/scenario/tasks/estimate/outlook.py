@@ -26,7 +26,7 @@ _HEADINGS = {
 
 
 def outlook(designer: Designer, options: EstimateOptions, goal: Goal) -> Findings:
-    """Every local method that applies. What the goal leaves open comes from the scenario."""
+    """A plan of the local methods. What the goal leaves open comes from the scenario."""
     goal.check_open()
     spec, beta = designer.scenario.spec, goal.beta or options.beta
     alpha = goal.alpha or (None if goal.clients else options.alpha)
