@@ -172,11 +172,10 @@ def _count_regular_rows(data: bytes, separator: bytes, width: int) -> int:
     row = skeleton[: skeleton.find(b"\n") + 1]
     if row.replace(b'""', b"") == regular and (rows := _repeats(row, skeleton)):
         return rows
-    # A quote that opens no cell is a plain character, such as an inch mark.
-    if not _opens_a_cell(data, separator[0]):
-        return _repeats(regular, skeleton.replace(b'"', b""))
     if not _quotes_enclose_cells(data, separator[0]):
-        return 0
+        # A quote that opens no cell is a plain character, such as an inch mark.
+        plain = not _opens_a_cell(data, separator[0])
+        return _repeats(regular, skeleton.translate(None, b'"')) if plain else 0
     marks = np.frombuffer(skeleton, np.uint8)
     quotes = marks == _QUOTE
     return _repeats(regular, marks[~(np.logical_xor.accumulate(quotes) | quotes)].tobytes())
@@ -192,7 +191,7 @@ def _opens_a_cell(data: bytes, separator: int) -> bool:
     """Whether any quote may be the first character of a cell."""
     text = np.frombuffer(data, np.uint8)
     before = text[np.flatnonzero(text == _QUOTE) - 1]
-    return bool(np.isin(before, [separator, _NEWLINE, _SPACE]).any())
+    return bool(((before == separator) | (before == _NEWLINE) | (before == _SPACE)).any())
 
 
 def _quotes_enclose_cells(data: bytes, separator: int) -> bool:

@@ -52,7 +52,11 @@ def test_read_table_keeps_up_with_pandas(tmp_path, name):
 
 @pytest.mark.parametrize(
     ("name", "old", "new"),
-    [("empty lines", b"Oslo\n", b"Oslo\n\n"), ("cells of two lines", b"Oslo", b'"Oslo\nNorway"')],
+    [
+        ("empty lines", b"Oslo\n", b"Oslo\n\n"),
+        ("cells of two lines", b"Oslo", b'"Oslo\nNorway"'),
+        ("inch marks", b"Oslo", b'12" pipe'),
+    ],
 )
 def test_untidy_tables_stay_near_pandas(tmp_path, name, old, new):
     path = write_table(tmp_path / "people.csv")
