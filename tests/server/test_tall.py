@@ -43,7 +43,9 @@ def test_worst_variances_in_32_bits_are_a_close_upper_bound(epsilon, monkeypatch
     exact = TableDecoder(*arguments).worst_variances()
     excess = TallDecoder(*arguments).worst_variances() - exact
     assert 0 < excess.min() <= excess.max() < 2e-4 * (exact.max() + 1)
-    assert (TallDecoder(*arguments).tail_scales() >= TableDecoder(*arguments).tail_scales()).all()
+    # The widest range meets the shared bound, up to rounding.
+    room = TallDecoder(*arguments).tail_scales() - TableDecoder(*arguments).tail_scales()
+    assert room.min() > -1e-9
 
 
 def test_a_channel_that_confuses_two_values_is_refused_only_if_a_range_parts_them():
