@@ -103,7 +103,7 @@ class Domain:
 
     def select(self, names: Iterable[str]) -> Self:
         """The domain of some attributes, in the order given."""
-        key = (names,) if isinstance(names, str) else tuple(names)
+        key = tuple(self[name].name for name in ([names] if isinstance(names, str) else names))
         if key not in self._selected:
             self._selected[key] = type(self)([self[name] for name in key], bare=self.bare)
         return self._selected[key]

@@ -1,8 +1,8 @@
 """Writing tables that are safe to open in a spreadsheet."""
 
 import re
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from typing import TYPE_CHECKING
 
 from ldpsim.files import PathLike, atomic_write
 
@@ -20,17 +20,17 @@ def write_csv(frame: "pd.DataFrame", path: PathLike) -> None:
     Text that a spreadsheet would run as a formula gets an apostrophe in front.
     """
     # Names repeat for every method and setting.
-    safe, as_text = frame.copy(deep=False), lru_cache(maxsize=None, typed=True)(_as_text)
+    safe, as_text = frame.copy(deep=False), cache(_as_text)
     for i, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufcmM":
-            safe.isetitem(i, frame.iloc[:, i].astype(object).map(as_text).to_numpy())
+            cells = frame.iloc[:, i].astype(object)
+            cells = cells.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell)
+            safe.isetitem(i, cells.to_numpy())
     with atomic_write(path) as file:
         # With CRLF at the ends of rows, a cell that holds either character is quoted.
         header = [_as_text(str(name)) for name in frame.columns]
         safe.to_csv(file, index=False, header=header, lineterminator="\r\n", encoding="utf-8")
 
 
-def _as_text(cell: Any) -> Any:
-    if not isinstance(cell, str) or _NUMBER.fullmatch(cell):
-        return cell
-    return _FORMULA.sub("'", cell)
+def _as_text(cell: str) -> str:
+    return cell if _NUMBER.fullmatch(cell) else _FORMULA.sub("'", cell)

@@ -100,6 +100,8 @@ def test_columns_come_after_wide_text():
     assert EVERY_KIND.select(["label", "age"]).sizes == (4, 11)
     with pytest.raises(InputError, match="Did you mean 'label'"):
         EVERY_KIND["lable"]
+    with pytest.raises(InputError, match="has no attribute"):
+        EVERY_KIND.select([["label", "age"]])
 
 
 def test_a_domain_survives_json_and_pickle():

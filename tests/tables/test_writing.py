@@ -25,9 +25,9 @@ def test_a_formula_stays_text(tmp_path, text, dtype):
 
 
 def test_everything_else_is_left_alone(tmp_path):
-    frame = pd.DataFrame({"a": ["é <= -3", "-1", -2, None, "a,\rb"], "b": 0.1 + 0.2})
+    frame = pd.DataFrame({"a": ["é <= -3", "-1", -2, None, "a,\rb", [1]], "b": 0.1 + 0.2})
     rows = written(frame, tmp_path / "out.csv")
-    assert [row[0] for row in rows] == ["a", "é <= -3", "-1", "-2", "", "a,\rb"]
+    assert [row[0] for row in rows] == ["a", "é <= -3", "-1", "-2", "", "a,\rb", "[1]"]
     assert float(rows[1][1]) == 0.1 + 0.2
 
 
