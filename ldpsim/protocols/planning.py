@@ -74,9 +74,10 @@ def plan(
 
 def _hopeless(method: str, request: Request, found: list[Protocol]) -> bool:
     """Whether a method would take seconds, and `auto` can tell beforehand that it loses."""
-    slow = METHODS[method].slow and min(request.workload.shape) > _QUICK_SIDE
+    if not METHODS[method].slow or min(request.workload.shape) <= _QUICK_SIDE:
+        return False
     there = replace(request, epsilon=min(each.epsilon for each in found))
-    return slow and not may_win(METHODS[method], there, found)
+    return not may_win(METHODS[method], there, found)
 
 
 def _design(request: Request, method: str, named: bool, epsilon: float) -> Protocol:

@@ -1,5 +1,6 @@
 """The best decoder of a table, for so many ranges that they are better not written out."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,14 +55,19 @@ class TallDecoder(TableDecoder):
     def tail_scales(self) -> Floats:
         return self._reaches / 3
 
+    @property
+    def _huge(self) -> bool:
+        """Whether the variances are too many to list."""
+        return math.prod(self.queries.shape) > MAX_DENSE_ENTRIES
+
     @cached_property
     def _reaches(self) -> Floats:
         """How far one message can be from a range's 0 or 1. The most ranges share one bound."""
         from scipy.spatial.distance import cdist
 
-        (count, size), widest = self.queries.shape, np.ptp(self._running, axis=1).max()
-        if count * size > MAX_DENSE_ENTRIES:
-            return np.full(count, widest + 1)
+        widest = np.ptp(self._running, axis=1).max()
+        if self._huge:
+            return np.full(self.queries.shape[0], widest + 1)
         # Lifted, no difference is negative, so the largest in size is the largest.
         prefixes = np.ascontiguousarray(self._running.T)
         most = cdist(prefixes + widest, prefixes, "chebyshev") - widest
@@ -83,7 +89,7 @@ def _worst_variances(decoder: TallDecoder) -> tuple[Floats]:
     from scipy.linalg.blas import get_blas_funcs
 
     starts, stops, chances = decoder.queries.starts, decoder.queries.stops, decoder.probabilities.T
-    rough = len(starts) * len(chances) > MAX_DENSE_ENTRIES
+    rough = decoder._huge
     running = decoder._running.astype(np.float32 if rough else float)
     add_squares = get_blas_funcs("syrk", [running])
     moments = np.zeros((running.shape[1],) * 2, running.dtype, "F")
