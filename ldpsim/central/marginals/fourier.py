@@ -24,6 +24,7 @@ from ldpsim.domain import Domain
 from ldpsim.errors import NotApplicableError
 from ldpsim.populations import Population
 from ldpsim.workloads import Queries, Workload
+from ldpsim.workloads.cosines import Grid, ranking
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES
 
 _REWEIGHTINGS = 40
@@ -68,18 +69,16 @@ class Expansion:
 
     def sums(self, population: Population, scales: Floats | float = 1.0) -> Floats:
         """Each coefficient, summed over the clients, times its scale."""
-        from scipy.fft import dctn
-
         domain, codes, weights = self.domain, population.rows, population.weights
         if (self.widths == 1).all():
             return scales * product_sums(1 - 2 * codes, weights, self.padded)
         parts, codes, weights = [], np.asfortranarray(codes), weights.astype(float)
         for members in self.sets:
-            shape = [domain.sizes[at] for at in members]
+            shape = tuple(domain.sizes[at] for at in members)
             cells = np.ravel_multi_index(tuple(codes[:, at] for at in members), shape)
-            table = np.bincount(cells, weights, math.prod(shape)).reshape(shape)
-            spectrum = dctn(table, norm="ortho")[(slice(1, None),) * len(shape)]
-            parts.append(spectrum.ravel() * math.sqrt(table.size))
+            table = np.asarray(np.bincount(cells, weights, math.prod(shape)), float)
+            spectrum = Grid(shape).means(table)
+            parts.append(spectrum.reshape(shape)[(slice(1, None),) * len(shape)].ravel())
         return np.asarray(scales * np.concatenate(parts))
 
 
@@ -96,7 +95,7 @@ def expand(workload: Workload) -> Expansion:
     found, width = [], 0
     for block, place in workload.sections():
         axes = [domain.column(name) for name in block.attributes]
-        order = tuple(sorted(range(len(axes)), key=axes.__getitem__))
+        order = ranking(axes)
         shape = tuple(domain.sizes[at] for at in axes)
         if (key := (id(block.queries), shape, order)) not in known:
             known[key] = list(_terms(block.queries, shape, order))
@@ -152,11 +151,9 @@ def _width(domain: Domain, members: tuple[int, ...]) -> int:
 
 
 def _terms(queries: Queries, shape: tuple[int, ...], order: tuple[int, ...]) -> Iterator[_Terms]:
-    from scipy.fft import dctn
-
     tables = queries.rows().reshape(-1, *shape).transpose(0, *(at + 1 for at in order))
-    inner = tuple(range(1, tables.ndim))
-    spectra = dctn(tables, axes=inner, norm="ortho") / math.sqrt(math.prod(shape))
+    grid, inner = Grid(tables.shape[1:]), tuple(range(1, tables.ndim))
+    spectra = grid.means(tables.reshape(-1, grid.size)).reshape(tables.shape) / grid.size
     spectra[abs(spectra) <= 1e-14 * abs(spectra).max(axis=inner, keepdims=True)] = 0
     for within in itertools.product((False, True), repeat=len(shape)):
         part = spectra[:, *(slice(1, None) if each else 0 for each in within)]

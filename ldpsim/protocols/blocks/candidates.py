@@ -13,10 +13,11 @@ from ldpsim.channels.choice import Cells, Parities, View
 from ldpsim.protocols.blocks.covers import parity_lines, wider_tables
 from ldpsim.protocols.blocks.inner import even_decoder
 from ldpsim.protocols.request import Request
-from ldpsim.server.blocks.contrasts import Contrasts, Grid, bits, contrasts
+from ldpsim.server.blocks.contrasts import Contrasts, bits, contrasts
 from ldpsim.server.blocks.sources import Source
 from ldpsim.server.decoder import MatrixDecoder
 from ldpsim.workloads import Workload
+from ldpsim.workloads.cosines import Grid
 
 Candidate = tuple[View, Source]
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from ldpsim.protocols.blocks.candidates import mean_squares
 from ldpsim.protocols.blocks.problems import Problem
-from ldpsim.server.blocks.contrasts import Grid, Shape, per_workload
+from ldpsim.server.blocks.contrasts import Shape, per_workload
 from ldpsim.server.blocks.sampled import Part
 from ldpsim.server.decoder import MatrixDecoder
 from ldpsim.server.support import SupportDecoder
 from ldpsim.workloads import Workload
+from ldpsim.workloads.cosines import Grid
 from ldpsim.workloads.products import is_table
 
 # Limits on the exact variance: the numbers held for one block, those kept for all, and the work.

@@ -7,7 +7,6 @@ The mean of φ over the clients is the same whichever table it is read from, so 
 overlapping tables are combined.
 """
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce, wraps
@@ -20,49 +19,13 @@ import numpy as np
 from ldpsim.arrays import Floats, Ints
 from ldpsim.digest import digest
 from ldpsim.workloads import Queries, Workload
+from ldpsim.workloads.cosines import Grid, ranking
 from ldpsim.workloads.products import is_table
 
 Result = TypeVar("Result")
 
 # A smaller share of a query's energy is rounding error.
 _FAINTEST = 1e-24
-
-
-@dataclass(frozen=True)
-class Grid:
-    """The shape of a table. Its coefficients are laid out like its cells."""
-
-    sizes: tuple[int, ...]
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.sizes)
-
-    @cached_property
-    def masks(self) -> Ints:
-        """For each coefficient, a bit for each axis along which its φ varies."""
-        varying = [(np.arange(size) > 0) << axis for axis, size in enumerate(self.sizes)]
-        return reduce(lambda before, axis: np.add.outer(before, axis).ravel(), varying)
-
-    @cached_property
-    def sets(self) -> Ints:
-        """The masks of all of the table's contrasts."""
-        return np.unique(self.masks)[1:]
-
-    def means(self, tables: Floats) -> Floats:
-        """Σ table(x)·φ(x) for each φ, along the last axis."""
-        return self._cosines(tables, 2)
-
-    def functions(self, coefficients: Floats) -> Floats:
-        """Σ coefficient·φ(x) for each cell x, along the last axis."""
-        return self._cosines(coefficients, 3)
-
-    def _cosines(self, array: Floats, kind: int) -> Floats:
-        from scipy.fft import dctn
-
-        shaped, axes = array.reshape(-1, *self.sizes), range(1, 1 + len(self.sizes))
-        result = dctn(shaped.astype(float, copy=False), kind, axes=axes, norm="ortho")
-        return np.asarray(result.reshape(array.shape) * math.sqrt(self.size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,11 +189,6 @@ def per_workload(work: Callable[[Workload], Result]) -> Callable[[Workload], Res
 def contrasts(workload: Workload) -> Contrasts:
     """The workload's contrasts, which every design for it shares."""
     return Contrasts(workload)
-
-
-def ranking(axes: Sequence[int]) -> tuple[int, ...]:
-    """The axes in the domain's order, in which a contrast's coefficients are numbered."""
-    return tuple(sorted(range(len(axes)), key=axes.__getitem__))
 
 
 def _alike(workload: Workload, axes: list[list[int]]) -> Iterator[tuple[Shape, list[int]]]:

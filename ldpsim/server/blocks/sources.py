@@ -10,10 +10,11 @@ import numpy as np
 from ldpsim.arrays import Floats
 from ldpsim.channels.choice import Cells, Parities, View
 from ldpsim.errors import InputError
-from ldpsim.server.blocks.contrasts import Contrasts, Grid, Tables, ranking
+from ldpsim.server.blocks.contrasts import Contrasts, Tables
 from ldpsim.server.decoder import FlatDecoder, MatrixDecoder
 from ldpsim.server.support import SupportDecoder, votes
 from ldpsim.transcript import Tally
+from ldpsim.workloads.cosines import Grid, ranking
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,8 @@ from ldpsim.arrays import Array, Floats, Ints
 from ldpsim.channels import View
 from ldpsim.channels.choice import groups
 from ldpsim.estimate.projection import onto_simplex
-from ldpsim.server.blocks.contrasts import Grid
 from ldpsim.server.blocks.mixing import Mixing
+from ldpsim.workloads.cosines import Grid
 from ldpsim.workloads.queries import MAX_DENSE_ENTRIES, check_dense
 
 _RECORDS = 4096
